@@ -1,0 +1,30 @@
+"""Length-sorted batches for inference."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import torch
+
+from dissensus.foundation.console import say
+from dissensus.foundation.errors import require
+
+T = TypeVar("T")
+
+
+def sorted_batches(
+    lengths: Sequence[int], batch_size: int, run: Callable[[list[int]], T]
+) -> Iterator[tuple[list[int], T]]:
+    """Yield ``(positions, run(positions))``, longest first, halving the batch when a GPU runs out of memory."""
+    order = sorted(range(len(lengths)), key=lambda position: -lengths[position])
+    start = 0
+    while start < len(order):
+        batch = order[start : start + batch_size]
+        try:
+            result = run(batch)
+        except torch.OutOfMemoryError:
+            require(batch_size > 1, "One text does not fit in the device's memory. Lower max_length.")
+            batch_size //= 2
+            say(f"Out of memory: reading {batch_size} texts at a time.")
+            continue
+        start += len(batch)
+        yield batch, result

@@ -1,0 +1,78 @@
+"""A frozen encoder, whose outputs are a cached stage."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from dissensus.foundation.backbone import Backbone, check_views
+from dissensus.foundation.batches import sorted_batches
+from dissensus.foundation.cache import Cache, digest
+from dissensus.foundation.devices import inference_dtype, pick_device
+from dissensus.foundation.hub import Checkpoint
+from dissensus.foundation.tokens import Text, Tokenizer
+
+TEXTS_PER_SORT = 4096
+
+
+class Embedder:
+    """Gives one vector per text; see :class:`Backbone` for ``views``. The model loads only for uncached texts."""
+
+    def __init__(
+        self,
+        name: str,
+        revision: str | None = None,
+        views: Sequence[str] = ("checkpoint",),
+        max_length: int = 256,
+        normalize_tweets: bool = False,
+        batch_size: int = 32,
+        device: str | None = None,
+    ) -> None:
+        self.checkpoint = Checkpoint(name, revision)
+        self.tokenizer = Tokenizer(self.checkpoint, max_length, normalize_tweets)
+        self.views, self.batch_size, self.device = list(views), batch_size, device
+
+    @property
+    def identity(self) -> str:
+        return digest(self.checkpoint.identity, self.views, self.tokenizer.max_length, self.tokenizer.normalize_tweets)
+
+    @cached_property
+    def backbone(self) -> Backbone:
+        device = pick_device(self.device)
+        with torch.random.fork_rng(devices=[]):  # A cold run must draw the same random numbers as a warm one.
+            return Backbone(self.checkpoint, self.views, inference_dtype(device)).to(device).eval()
+
+    def check(self) -> None:
+        """Refuse a missing model or an impossible view, from the checkpoint's config alone."""
+        check_views(self.checkpoint, self.views)
+
+    def release(self) -> None:
+        """Free the model's memory. It loads again when needed."""
+        self.__dict__.pop("backbone", None)
+
+    def embed(self, texts: Sequence[Text], cache: Cache | None = None) -> np.ndarray:
+        """Return (texts, size) in float32."""
+
+        def compute(missing: list[int]) -> Iterator[dict[int, bytes]]:
+            for start in range(0, len(missing), TEXTS_PER_SORT):
+                part = missing[start : start + TEXTS_PER_SORT]
+                for batch, vectors in self.batches([texts[position] for position in part]):
+                    yield {part[at]: vector.tobytes() for at, vector in zip(batch, vectors, strict=True)}
+
+        identity = self.identity
+        values = (cache or Cache()).resolve("encoding", [digest(identity, *text) for text in texts], compute)
+        return np.array([np.frombuffer(value, dtype="<f4") for value in values])
+
+    def batches(self, texts: Sequence[Text]) -> Iterator[tuple[list[int], np.ndarray]]:
+        """Yield positions with their vectors, one length-sorted batch at a time."""
+        tokens = [self.tokenizer(text) for text in texts]
+        backbone = self.backbone
+
+        @torch.inference_mode()
+        def run(batch: list[int]) -> np.ndarray:
+            padded = self.tokenizer.pad([tokens[position] for position in batch])
+            vectors = backbone({name: values.to(backbone.model.device) for name, values in padded.items()})
+            return vectors.cpu().numpy().astype("<f4")
+
+        return sorted_batches([len(row["input_ids"]) for row in tokens], self.batch_size, run)
