@@ -1,0 +1,131 @@
+"""Items, label spaces and corpora."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from dissensus.foundation.cache import digest
+from dissensus.foundation.errors import listing, require
+
+Kind = Literal["single", "multi", "ordinal"]
+
+
+def squeeze(text: str) -> str:
+    """Normalise white space."""
+    return " ".join(text.split())
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """A person's reason for a label. ``judgments`` maps an annotator to whether they accept the reason."""
+
+    text: str
+    label: str | None = None
+    author: str | None = None
+    judgments: Mapping[str, bool] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One text, or several text fields, with whatever is known of its votes.
+
+    Attributes:
+        votes: the labels that each annotator gave.
+        counts: votes per label, where the annotators are unknown.
+        shares: a published target, which takes precedence over the votes.
+        label: the file's own majority label.
+        errors: given labels known to be mistakes. Used only to score an audit.
+    """
+
+    id: str
+    text: Mapping[str, str]
+    votes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    counts: Mapping[str, float] | None = None
+    shares: Mapping[str, float] | None = None
+    label: str | None = None
+    explanations: tuple[Explanation, ...] = ()
+    split: str | None = None
+    errors: tuple[str, ...] | None = None
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.votes or self.counts or self.shares or self.label is not None)
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The text fields with white space normalised: the item's identity, since ids repeat across files."""
+        return tuple(map(squeeze, self.text.values()))
+
+    @property
+    def text_hash(self) -> str:
+        return digest(*self.fields)
+
+    @property
+    def group(self) -> str:
+        """Items that share their first field, the context, are never split apart."""
+        return self.fields[0] if self.text else self.id
+
+    @property
+    def tally(self) -> Mapping[str, float]:
+        return self.counts or Counter(label for labels in self.votes.values() for label in labels)
+
+    def blinded(self) -> "Item":
+        """What a model may see of a held-out item: its text, and explanations with no label, author or order."""
+        texts = sorted(squeeze(explanation.text) for explanation in self.explanations)
+        return Item(self.id, self.text, explanations=tuple(map(Explanation, texts)), split=self.split)
+
+
+@dataclass(frozen=True)
+class LabelSpace:
+    """Label names in order. An annotator picks one (``single``), any number (``multi``) or a step (``ordinal``)."""
+
+    labels: tuple[str, ...]
+    kind: Kind = "single"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "labels", tuple(map(str, self.labels)))
+        require(self.kind in ("single", "multi", "ordinal"), f"Kind {self.kind!r} is not single, multi or ordinal.")
+        require(len(set(self.labels)) == len(self.labels), f"The labels repeat: {listing(self.labels)}.")
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def rates(self, items: Sequence[Item]) -> np.ndarray:
+        """The share of annotators who accept each label, (items, labels). Multi-choice rows may sum past 1."""
+        rates = np.zeros((len(items), len(self)))
+        for row, item in zip(rates, items, strict=True):
+            require(item.labelled, f"Item {item.id!r} has no votes.")
+            amounts = item.shares or item.tally or {str(item.label): 1}
+            row[:] = [amounts.get(label, 0) for label in self.labels]
+            if not item.shares:
+                row /= len(item.votes) or row.sum()
+        return rates
+
+    def majorities(self, items: Sequence[Item]) -> np.ndarray:
+        """Each item's hard label, as an index: the file's own, else the commonest, with ties to the first label."""
+        indices = self.rates(items).argmax(axis=1)
+        for row, item in enumerate(items):
+            if item.label is not None:
+                indices[row] = self.labels.index(item.label)
+        return indices
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Items with their label space. ``task`` names an official task, and ``notes`` says what a reader decided."""
+
+    items: tuple[Item, ...]
+    space: LabelSpace
+    task: str | None = None
+    files: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def split(self, name: str | None) -> list[Item]:
+        return [item for item in self.items if item.split == name]
+
+    def as_split(self, name: str) -> "Corpus":
+        return replace(self, items=tuple(replace(item, split=name) for item in self.items))

@@ -1,0 +1,103 @@
+"""Train, validation and test splits, folds, and the filter that keeps held-out text out of extra data."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dissensus.datamodules.items import Corpus, Item, LabelSpace
+from dissensus.foundation.errors import listing, require
+
+SPLITS = ("train", "val", "test")
+SPELLINGS = {"training": "train", "dev": "val", "development": "val", "valid": "val", "validation": "val", "testing": "test"}
+
+
+def split_name(text: str | None) -> str | None:
+    name = (text or "").strip().casefold()
+    return SPELLINGS.get(name, name) or None
+
+
+@dataclass(frozen=True)
+class Partition:
+    """``train`` fits a model, ``val`` stops and selects it, and ``test`` is only ever predicted."""
+
+    train: list[Item]
+    val: list[Item]
+    test: list[Item]
+
+
+def hold_out(
+    items: Sequence[Item], space: LabelSpace, share: float, seed: int, grouped: bool = True
+) -> tuple[list[Item], list[Item]]:
+    """Split off ``share`` of the groups, stratified by majority label where the labels are single-choice."""
+    from sklearn.model_selection import train_test_split
+
+    require(0 <= share < 1, f"A split's share must be at least 0 and below 1, not {share}.")
+    if share == 0:
+        return list(items), []
+    groups = _groups(items, grouped)
+    firsts = [items[at] for at in np.unique(groups, return_index=True)[1]]
+    strata = space.majorities(firsts) if space.kind == "single" else np.zeros(len(firsts), int)
+    sizes = Counter(strata.tolist())
+    for stratum, size in sizes.items():
+        require(
+            size > 1,
+            f"The class {space.labels[stratum]!r} is too small to stratify: it is the majority of item "
+            f"{firsts[strata.tolist().index(stratum)].id!r} alone. Add items, merge the label, or give a split column.",
+        )
+    count = min(max(round(share * len(firsts)), len(sizes)), len(firsts) - len(sizes))
+    held = set(train_test_split(range(len(firsts)), test_size=count, random_state=seed, stratify=strata)[1])
+    return (
+        [item for item, group in zip(items, groups, strict=True) if group not in held],
+        [item for item, group in zip(items, groups, strict=True) if group in held],
+    )
+
+
+def partition(corpus: Corpus, val_size: float, test_size: float, seed: int, grouped: bool = True) -> Partition:
+    """Use the corpus's own splits. Without a validation split one is drawn; with no splits at all, a test split too."""
+    unknown = {item.split for item in corpus.items} - {*SPLITS, None}
+    require(not unknown, f"Unknown splits: {listing(unknown)}. Name them train, val (or dev) and test.")
+    train = [item for item in corpus.items if item.split in ("train", None) and item.labelled]
+    val, test = [item for item in corpus.split("val") if item.labelled], corpus.split("test")
+    require(len(train) > 1, f"{listing(corpus.files)}: training needs at least 2 items with votes, not {len(train)}.")
+    if not val and not test:
+        train, test = hold_out(train, corpus.space, test_size, seed, grouped)
+    if not val:
+        train, val = hold_out(train, corpus.space, val_size, seed, grouped)
+    return Partition(train, val, test)
+
+
+def fold_numbers(items: Sequence[Item], folds: int, seed: int, grouped: bool = True) -> list[int]:
+    """Each item's fold. Folds are not stratified, so that an item's votes cannot decide where it goes."""
+    groups = _groups(items, grouped)
+    count = max(groups) + 1
+    require(2 <= folds <= count, f"data.folds must be from 2 to {count}, the number of distinct contexts, not {folds}.")
+    return (np.random.default_rng(seed).permutation(count) % folds)[groups].tolist()
+
+
+def cross_validation(
+    items: Sequence[Item], space: LabelSpace, folds: int, val_size: float, seed: int, grouped: bool = True
+) -> list[Partition]:
+    """One partition per fold, with its own validation items drawn from its training side."""
+    numbers = fold_numbers(items, folds, seed, grouped)
+    partitions = []
+    for fold in range(folds):
+        rest = [item for item, number in zip(items, numbers, strict=True) if number != fold]
+        test = [item for item, number in zip(items, numbers, strict=True) if number == fold]
+        partitions.append(Partition(*hold_out(rest, space, val_size, seed, grouped), test))
+    return partitions
+
+
+def without_held_out(extra: Iterable[Item], held_out: Sequence[Item]) -> tuple[list[Item], int, int]:
+    """Return the extra items to keep, how many were held-out items, and how many more shared a context with one."""
+    texts, groups = {item.fields for item in held_out}, {item.group for item in held_out}
+    distinct = {item.fields: item for item in extra}
+    same = len(texts & distinct.keys())
+    kept = [item for item in distinct.values() if item.group not in groups]
+    return kept, same, len(distinct) - len(kept) - same
+
+
+def _groups(items: Sequence[Item], grouped: bool) -> list[int]:
+    numbers: dict[str | int, int] = {}
+    return [numbers.setdefault(item.group if grouped else at, len(numbers)) for at, item in enumerate(items)]

@@ -1,0 +1,1 @@
+"""Tables of votes, as people save them."""
