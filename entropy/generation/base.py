@@ -1,0 +1,62 @@
+"""What a generator takes and gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dissensus.foundation.cache import digest
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One line of text. ``logprob`` sums the model's own log-probabilities over the ``tokens`` that it generated."""
+
+    text: str
+    logprob: float | None = None
+    tokens: int | None = None
+    label: str | None = None
+
+    @property
+    def mean_logprob(self) -> float | None:
+        return None if self.logprob is None else self.logprob / max(self.tokens or 1, 1)
+
+
+class Request(NamedTuple):
+    """Sample number ``number`` of a prompt."""
+
+    prompt: str
+    number: int
+
+    def random(self, seed: int) -> np.random.Generator:
+        """This sample's own random numbers, the same in any batch and on any rank."""
+        return np.random.default_rng(int(digest(self.prompt, self.number, seed), 16))
+
+
+class Generator(ABC):
+    """Samples one line of text per request."""
+
+    @property
+    @abstractmethod
+    def identity(self) -> Any:
+        """JSON-like values that decide the samples: model, revision, sampling settings and seed."""
+
+    @abstractmethod
+    def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Sample]]:
+        """Yield finished samples by their position in ``requests``, in any order."""
+
+    def release(self) -> None:  # noqa: B027
+        """Free the model's memory. It loads again when needed."""
+
+
+def by_prompt(requests: Sequence[Request], width: int) -> list[list[int]]:
+    """Positions of neighbouring requests with one prompt, at most ``width`` to a group."""
+    runs = [list(run) for _, run in groupby(range(len(requests)), key=lambda position: requests[position].prompt)]
+    return [run[start : start + width] for run in runs for start in range(0, len(run), width)]
+
+
+def first_line(text: str) -> str:
+    return text.split("\n", 1)[0].strip()

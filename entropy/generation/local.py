@@ -1,0 +1,124 @@
+"""A Hugging Face causal language model in this process."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from dissensus.entropy.generation import plain_decoder, tree_decoder
+from dissensus.entropy.generation.base import Generator, Request, Sample, by_prompt, first_line
+from dissensus.entropy.generation.decoding import Row, Sampling
+from dissensus.foundation.console import say
+from dissensus.foundation.devices import inference_dtype, pick_device
+from dissensus.foundation.errors import require
+from dissensus.foundation.hub import Checkpoint
+
+SAMPLES_PER_SLOT = 16
+BATCHES_PER_PASS = 32  # Bounds the tokens held in memory, at the price of reading the prefix again.
+
+
+class LocalGenerator(Generator):
+    """Samples to the end of the line. The model loads on first use.
+
+    Args:
+        chat: wrap the prompt in the model's chat template. Otherwise the model continues the prompt.
+        batch_size: the most rows to decode at once. It is halved when a GPU runs out of memory.
+        memory_mb: the budget for the key-value cache.
+        fast: use tree attention where the architecture allows it.
+    """
+
+    def __init__(
+        self,
+        name: str = "HuggingFaceTB/SmolLM2-135M-Instruct",
+        revision: str | None = None,
+        max_new_tokens: int = 40,
+        temperature: float = 1.0,
+        top_k: int = 50,
+        top_p: float = 0.9,
+        seed: int = 0,
+        chat: bool = False,
+        batch_size: int = 256,
+        memory_mb: int = 1024,
+        fast: bool = True,
+        device: str | None = None,
+    ) -> None:
+        require(batch_size > 0 and memory_mb > 0, "generator.batch_size and memory_mb must be at least 1.")
+        self.checkpoint = Checkpoint(name, revision)
+        self.sampling = Sampling(max_new_tokens, temperature, top_k, top_p)
+        self.seed, self.chat, self.fast, self.device = seed, chat, fast, device
+        self.batch_size, self.memory_mb = batch_size, memory_mb
+
+    @property
+    def identity(self) -> Any:
+        return {"model": self.checkpoint.identity, "seed": self.seed, "chat": self.chat, **asdict(self.sampling)}
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        return self.checkpoint.load("AutoTokenizer")
+
+    @cached_property
+    def model(self) -> Any:
+        device = pick_device(self.device)
+        return self.checkpoint.load("AutoModelForCausalLM", dtype=inference_dtype(device)).to(device)
+
+    @cached_property
+    def stops(self) -> frozenset[int]:
+        """Tokens that end the text or hold a line break."""
+        pieces = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
+        ends = self.model.generation_config.eos_token_id
+        ends = [*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id]
+        breaks = [token for token, piece in enumerate(pieces) if "\n" in piece]
+        return frozenset(token for token in ends + breaks if token is not None)
+
+    def release(self) -> None:
+        self.__dict__.pop("model", None)
+
+    def encode(self, prompt: str) -> list[int]:
+        """Tokenise a prompt. Text that looks like a special token stays text."""
+        tokens = self.tokenizer(prompt, add_special_tokens=not self.chat, split_special_tokens=True).input_ids
+        if self.chat:
+            require(self.tokenizer.chat_template, f"{self.checkpoint.name} has no chat template. Set chat to false.")
+            turn = [{"role": "user", "content": "\0"}]
+            frame = self.tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+            before, after = self.tokenizer(frame.split("\0"), add_special_tokens=False).input_ids
+            tokens = before + tokens + after
+        require(tokens, "A prompt is empty.")
+        limit = getattr(self.model.config, "max_position_embeddings", None)
+        require(
+            limit is None or len(tokens) + self.sampling.max_new_tokens <= limit,
+            f"A prompt of {len(tokens)} tokens and its reply exceed the {limit} that {self.checkpoint.name} reads. "
+            f"Shorten the prompt or the text: ...{prompt[-80:]!r}",
+        )
+        return tokens
+
+    def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Sample]]:
+        pending = dict(enumerate(requests))
+        batch_size = self.batch_size
+        while pending:
+            positions = list(pending)[: batch_size * BATCHES_PER_PASS]
+            try:
+                for rows in self._decode([requests[position] for position in positions], batch_size):
+                    finished = {positions[row.position]: self._sample(row) for row in rows}
+                    for position in finished:
+                        del pending[position]
+                    yield finished
+            except torch.OutOfMemoryError:
+                require(batch_size > 1, f"{self.checkpoint.name} does not fit on this device. Try generator=openai.")
+                batch_size //= 2
+                say(f"Out of memory: generating {batch_size} rows at a time.")
+
+    def _decode(self, requests: list[Request], batch_size: int) -> Iterator[list[Row]]:
+        limit = self.sampling.max_new_tokens
+        jobs = [
+            (self.encode(requests[group[0]].prompt), [Row(at, requests[at].random(self.seed).random(limit)) for at in group])
+            for group in by_prompt(requests, min(SAMPLES_PER_SLOT, batch_size))
+        ]
+        if self.fast and tree_decoder.supports(self.model, max(len(prompt) for prompt, _ in jobs) + limit):
+            return tree_decoder.decode(self.model, jobs, self.sampling, self.stops, batch_size, self.memory_mb)
+        return plain_decoder.decode(self.model, jobs, self.sampling, self.stops)
+
+    def _sample(self, row: Row) -> Sample:
+        text = self.tokenizer.decode(row.tokens, skip_special_tokens=True)
+        return Sample(first_line(text), round(row.logprob, 4), len(row.tokens))
