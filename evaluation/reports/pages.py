@@ -1,0 +1,20 @@
+"""Rendering a page. Every value is escaped, and the page may load nothing and run no script."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from dissensus.foundation.files import write_text
+
+
+def number(value: float | None) -> str:
+    return "–" if value is None or math.isnan(value) else f"{value:.3f}"
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    loader = FileSystemLoader(Path(__file__).parent / "templates")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.filters["number"] = number
+    write_text(path, environment.get_template(template).render(values))

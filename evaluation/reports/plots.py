@@ -1,0 +1,127 @@
+"""The reports' figures."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from dissensus.evaluation.gold import Gold
+from dissensus.evaluation.metrics import CALIBRATION_BINS, calibration_bins
+
+BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#999999"
+MOST_PANELS = 12
+MOST_POINTS = 3000
+# Labels are users' text, so a dollar sign must not start mathematics.
+STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+styled = matplotlib.rc_context(STYLE)
+
+
+def _panels(count: int, width: float = 3.1, height: float = 2.8) -> tuple[Figure, list[Any]]:
+    columns = min(count, 4)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
+
+
+@styled
+def learning_curves(history: Mapping[str, Sequence[Mapping[str, float]]], monitor: str) -> Figure:
+    figure, axes = _panels(2, width=4.6)
+    for axis, key in zip(axes, ("train/loss", f"val/{monitor}"), strict=True):
+        for name, epochs in history.items():
+            axis.plot([epoch["epoch"] for epoch in epochs], [epoch.get(key) for epoch in epochs], ".-", label=name)
+        axis.set(xlabel="epoch", title=key)
+        axis.xaxis.get_major_locator().set_params(integer=True)
+    if len(history) > 1:
+        axes[0].legend(frameon=False)
+    return figure
+
+
+@styled
+def predicted_against_human(predicted: np.ndarray, gold: Gold) -> Figure:
+    labels = gold.space.labels[:MOST_PANELS]
+    figure, axes = _panels(len(labels))
+    rows = slice(None, None, -(-len(predicted) // MOST_POINTS))
+    jitter = np.random.default_rng(0).uniform(-0.015, 0.015, (2, len(predicted[rows])))
+    for at, (axis, label) in enumerate(zip(axes, labels, strict=True)):
+        axis.plot([0, 1], [0, 1], color=GREY, linewidth=1)
+        axis.scatter(gold.rates[rows, at] + jitter[0], predicted[rows, at] + jitter[1], 12, BLUE, alpha=0.4, linewidths=0)
+        axis.set(title=label, xlabel="human rate", ylabel="predicted rate")
+    return figure
+
+
+@styled
+def calibration(predicted: np.ndarray, gold: Gold) -> Figure:
+    figure, (axis,) = _panels(1, 4.2, 3.6)
+    bins = calibration_bins(predicted)
+    masks = [bins == at for at in range(CALIBRATION_BINS) if (bins == at).any()]
+    points = [predicted[mask].mean() for mask in masks], [gold.rates[mask].mean() for mask in masks]
+    axis.plot([0, 1], [0, 1], color=GREY, linewidth=1)
+    axis.plot(*points, color=BLUE)
+    axis.scatter(*points, [15 + 300 * mask.mean() for mask in masks], BLUE)
+    axis.set(xlabel="mean predicted rate (area: share of predictions)", ylabel="mean human rate")
+    return figure
+
+
+@styled
+def confusion(predicted: np.ndarray, gold: Gold) -> Figure:
+    labels = gold.space.labels
+    counts = np.zeros((len(labels), len(labels)), int)
+    np.add.at(counts, (gold.majority, predicted.argmax(1)), 1)
+    figure, (axis,) = _panels(1, 4.2, 3.6)
+    axis.imshow(counts, cmap="Blues", vmin=0)
+    if len(labels) <= MOST_PANELS:
+        axis.set_xticks(range(len(labels)), labels, rotation=30, ha="right")
+        axis.set_yticks(range(len(labels)), labels)
+        for (row, column), count in np.ndenumerate(counts):
+            axis.text(column, row, count, ha="center", va="center", color="white" if count > counts.max() / 2 else "black")
+    axis.set(xlabel="likeliest predicted label", ylabel="majority label")
+    return figure
+
+
+@styled
+def bars(
+    names: Sequence[str], values: Sequence[float], title: str, intervals: Any = None, marks: Sequence[str] = ()
+) -> Figure:
+    figure, (axis,) = _panels(1, 8.5, 0.9 + 0.32 * len(names))
+    places = np.arange(len(names))
+    axis.barh(places, values, color=BLUE)
+    ends = values if intervals is None else np.transpose(intervals)[1]
+    if intervals is not None:
+        axis.hlines(places, *np.transpose(intervals), color="black", linewidth=1)
+    for at, value in enumerate(values):
+        axis.text(ends[at], at, f"  {value:.3f} {marks[at] if marks else ''}", va="center")
+    axis.set_yticks(places, [name if len(name) < 70 else name[:67] + "..." for name in names])
+    axis.set(xlabel=title, ylim=(len(names) - 0.5, -0.5))
+    axis.margins(x=0.15)
+    return figure
+
+
+@styled
+def sweep_history(numbers: Sequence[int], values: Sequence[float], maximise: bool) -> Figure:
+    figure, (axis,) = _panels(1, 8.5, 3)
+    axis.scatter(numbers, values, 14, BLUE, label="finished trial")
+    best = (np.maximum if maximise else np.minimum).accumulate(values)
+    axis.step(numbers, best, where="post", color=ORANGE, label="best so far")
+    axis.set(xlabel="trial", ylabel="objective")
+    axis.legend(frameon=False)
+    return figure
+
+
+@styled
+def _png(figure: Figure) -> io.BytesIO:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=130)
+    return buffer
+
+
+def as_image(figure: Figure) -> Image.Image:
+    return Image.open(_png(figure))
+
+
+def as_data_uri(figure: Figure) -> str:
+    return "data:image/png;base64," + base64.b64encode(_png(figure).getvalue()).decode()

@@ -1,0 +1,115 @@
+"""The text encoder: frozen and cached, or trained in its last layers, through LoRA or in full."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from dissensus.datamodules.lightning import Examples
+from dissensus.foundation.backbone import Backbone
+from dissensus.foundation.cache import Cache
+from dissensus.foundation.embedder import Embedder
+from dissensus.foundation.errors import require
+from dissensus.foundation.hub import Checkpoint
+from dissensus.foundation.tokens import Text, Tokenizer
+
+
+class Encoder:
+    """Says how text becomes a vector. Constructing it loads nothing.
+
+    Args:
+        views: how to pool; see :class:`dissensus.foundation.backbone.Backbone`.
+        unfrozen_layers: how many of the last layers to train, or ``all`` for every weight.
+        lora_rank: train LoRA adapters of this rank on every linear layer of the transformer's blocks.
+        tokenizer: a folder to take the tokenizer from, in place of the model's own.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        revision: str | None = None,
+        views: Sequence[str] = ("checkpoint",),
+        max_length: int = 256,
+        normalize_tweets: bool = False,
+        batch_size: int = 32,
+        unfrozen_layers: int | str = 0,
+        lora_rank: int = 0,
+        tokenizer: str | None = None,
+        device: str | None = None,
+    ) -> None:
+        require(
+            unfrozen_layers == "all" or (isinstance(unfrozen_layers, int) and unfrozen_layers >= 0),
+            f"unfrozen_layers must be a number from 0, or all, not {unfrozen_layers!r}.",
+        )
+        self.embedder = Embedder(name, revision, views, max_length, normalize_tweets, batch_size, device)
+        if tokenizer:
+            self.embedder.tokenizer = Tokenizer(Checkpoint(tokenizer), max_length, normalize_tweets)
+        self.unfrozen_layers, self.lora_rank = unfrozen_layers, lora_rank
+
+    @property
+    def frozen(self) -> bool:
+        return self.unfrozen_layers == 0 and not self.lora_rank
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether training replaces every weight, so that the original checkpoint is not needed afterwards."""
+        return self.unfrozen_layers == "all" and not self.lora_rank
+
+    def check(self) -> None:
+        self.embedder.check()
+
+    def examples(self, texts: Sequence[Text], cache: Cache) -> Examples:
+        """Vectors under ``text`` if frozen, otherwise tokens."""
+        if self.frozen:
+            return Examples({"text": torch.from_numpy(self.embedder.embed(texts, cache))})
+        return Examples.of_texts(texts, self.embedder.tokenizer)
+
+    def module(self) -> Backbone | None:
+        """A new trainable copy of the transformer, in training mode, or None if it is frozen."""
+        if self.frozen:
+            return None
+        backbone = Backbone(self.embedder.checkpoint, self.embedder.views)
+        blocks = _blocks(backbone)
+        backbone.requires_grad_(False)
+        if self.lora_rank:
+            from peft import LoraConfig, inject_adapter_in_model
+
+            inside = {module for block in blocks for module in block.modules() if isinstance(module, nn.Linear)}
+            targets = [name for name, module in backbone.model.named_modules() if module in inside]
+            config = LoraConfig(r=self.lora_rank, lora_alpha=2 * self.lora_rank, target_modules=targets)
+            inject_adapter_in_model(config, backbone.model)
+        if isinstance(self.unfrozen_layers, str):
+            backbone.requires_grad_(True)
+        else:
+            require(self.unfrozen_layers <= len(blocks), f"unfrozen_layers is above the model's {len(blocks)} layers.")
+            for block in blocks[len(blocks) - self.unfrozen_layers :]:
+                block.requires_grad_(True)
+        self._freeze_unused(backbone)
+        return backbone.train()
+
+    def save(self, folder: Path, backbone: Backbone) -> None:
+        """Write the tokenizer and config, and the weights too if they stand alone."""
+        self.embedder.tokenizer.inner.save_pretrained(folder)
+        (backbone.model if self.stands_alone else backbone.model.config).save_pretrained(folder)
+
+    def release(self) -> None:
+        self.embedder.release()
+
+    def _freeze_unused(self, backbone: Backbone) -> None:
+        """DDP wants a gradient for every trainable weight, and some, such as the checkpoint's classifier, get none."""
+        tokenizer = self.embedder.tokenizer
+        weights = [weight for weight in backbone.parameters() if weight.requires_grad]
+        with torch.enable_grad():
+            vector = backbone(tokenizer.pad([tokenizer(Text("a", "b"))]))
+            require(vector.requires_grad, "The encoder's views lie below its unfrozen layers, so nothing would train.")
+            gradients = torch.autograd.grad(vector.sum(), weights, allow_unused=True)
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.requires_grad_(gradient is not None)
+
+
+def _blocks(backbone: Backbone) -> list[nn.Module]:
+    """The transformer's layers in order. An encoder-decoder has two lists of them."""
+    lists = [module for module in backbone.modules() if isinstance(module, nn.ModuleList)]
+    nested = {inner for outer in lists for block in outer for inner in block.modules()}
+    return [block for blocks in lists if blocks not in nested for block in blocks]
