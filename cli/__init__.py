@@ -1,0 +1,1 @@
+"""The ``dissensus`` command, a file per subcommand."""

@@ -1,0 +1,57 @@
+"""The entry point. Each subcommand imports its heavy libraries only when it runs."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import typer
+
+from dissensus.cli import audit, ensemble, entropy, inspect, predict, report, score
+from dissensus.foundation.errors import UserError
+from dissensus.foundation.quiet import quieten
+
+EXPERIMENTS = Path(__file__).parents[1] / "conf" / "experiment"
+
+
+def _experiments() -> str:
+    """Each experiment with the comment that opens its file."""
+    lines = [
+        f"  {path.stem:<18} {path.read_text(encoding='utf-8').splitlines()[1].removeprefix('# ')}"
+        for path in sorted(EXPERIMENTS.glob("*.yaml"))
+    ]
+    return "\b\nExperiments, for `dissensus train experiment=NAME`:\n" + "\n".join(lines)
+
+
+app = typer.Typer(
+    help="Train and judge text models when annotators disagree.",
+    epilog=_experiments(),
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)
+def train(context: typer.Context) -> None:
+    """Train, cross-validate or sweep, with Hydra overrides."""
+    from dissensus.cli.train import train
+
+    train(context.args)
+
+
+for command in (inspect.inspect, score.score, entropy.entropy, predict.predict, audit.audit, report.report, ensemble.ensemble):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    sys.path.append(os.getcwd())  # So that `_target_` finds the user's own modules.
+    quieten()
+    try:
+        app(arguments, prog_name="dissensus")
+    except (UserError, OSError) as error:
+        if os.environ.get("DISSENSUS_DEBUG"):
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,74 @@
+"""Options and output that several subcommands share."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dissensus.foundation.errors import choose, require
+
+if TYPE_CHECKING:
+    from dissensus.datamodules import Columns, Corpus
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+Column = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ROLE=NAME",
+        help="Name a column: id, text, annotator, label, votes, counts, shares, majority, split or explanation. "
+        "Repeat the option for each role, and separate several names with commas.",
+    ),
+]
+Labels = Annotated[str | None, typer.Option(help="The labels in order, separated by commas.")]
+Kind = Annotated[str | None, typer.Option(help="single, multi or ordinal.")]
+Device = Annotated[str | None, typer.Option(help="cpu or cuda. By default a GPU if there is one.")]
+
+
+def split_list(text: str | None) -> list[str]:
+    return [part.strip() for part in (text or "").split(",") if part.strip()]
+
+
+def columns_from(options: Sequence[str] | None) -> "Columns":
+    from dissensus.datamodules import Columns
+
+    roles = {role.name: role.name in ("text", "votes", "counts", "shares") for role in fields(Columns)}
+    named: dict[str, Any] = {}
+    for option in options or ():
+        role, _, name = option.partition("=")
+        require(name, f"--column takes ROLE=NAME, not {option!r}.")
+        named[role] = split_list(name) if choose(roles, role, "column role") else name
+    return Columns(**named)
+
+
+def read(path: Path, column: Sequence[str] | None, labels: str | None, kind: Any) -> "Corpus":
+    """Read a file that must have votes."""
+    from dissensus.datamodules import read_corpus
+    from dissensus.datamodules.tables.columns import name_it
+
+    corpus = read_corpus(path, columns_from(column), split_list(labels), kind)
+    hint = f"{name_it('label')} For a column per annotator or per label, the role is votes or counts."
+    require(any(item.text or item.labelled for item in corpus.items), f"{path}: no column was recognised. {hint}")
+    return corpus
+
+
+def print_json(value: Any) -> None:
+    from dissensus.foundation.files import to_json
+
+    print(to_json(value, indent=2))
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    def shown(value: Any) -> str:
+        if value is None or value != value:
+            return "undefined"
+        return f"{value:.3f}" if isinstance(value, float) else "".join(filter(str.isprintable, str(value)))
+
+    table = Table(*map(shown, header), title=title, show_header=any(header), min_width=len(title))
+    for row in rows:
+        table.add_row(*map(shown, row))
+    Console(markup=False, highlight=False, emoji=False).print(table)

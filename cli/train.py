@@ -1,0 +1,82 @@
+"""``dissensus train``: Hydra's command line around one job."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from dissensus.evaluation.runs import RECORD, Run
+from dissensus.foundation.errors import UserError, listing, require
+from dissensus.sweeps.jobs import job_from, quote, run_job
+
+
+@hydra.main(version_base="1.3", config_path="pkg://dissensus.conf", config_name="config")
+def task(config: DictConfig) -> None:
+    from dissensus.pipeline.results import print_results
+
+    job = job_from(config, HydraConfig.get())
+    try:
+        if run_job(job):
+            print_results(Path(job.folder))
+    finally:
+        with suppress(OSError):
+            Path(job.folder).rmdir()  # Hydra makes a folder even for a refused run, and one for each rank.
+
+
+def train(arguments: Sequence[str]) -> None:
+    arguments = _completed(list(arguments))
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hand errors to us, in place of printing them.
+    sys.argv = [sys.argv[0], *arguments]
+    try:
+        task()
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(_explained(error, arguments)) from error
+
+
+def _completed(arguments: list[str]) -> list[str]:
+    """Add what the arguments imply: a resumed run's folder and overrides, and ``experiment=auto`` for own data."""
+    given = dict(argument.split("=", 1) for argument in arguments if "=" in argument)
+    folder = given.get("resume", "false")
+    if folder.lower() not in ("true", "false"):
+        require((Path(folder) / RECORD).exists(), f"resume={folder} is not a run folder: it has no {RECORD}.")
+        rest = [argument for argument in arguments if not argument.startswith("resume=")]
+        stored = [one for one in Run(Path(folder)).record["overrides"] if not one.startswith("resume=")]
+        return _completed([*stored, *rest, "resume=true", f"hydra.run.dir={quote(folder)}"])
+    require(
+        "sweep" not in given or {"-m", "--multirun", "--cfg", "-c"} & set(arguments),
+        "A sweep needs Hydra's multirun flag: dissensus train -m ...",
+    )
+    own_config = any(argument.startswith(("--config-name", "-cn")) for argument in arguments)
+    if {"data", "data.path"} & given.keys() and "experiment" not in given and not own_config:
+        first = next(at for at, argument in enumerate(arguments) if "=" in argument and not argument.startswith("-"))
+        arguments.insert(first, "experiment=auto")
+    return arguments
+
+
+def _explained(error: Exception, arguments: Sequence[str]) -> str:
+    """Hydra's message without its search path, and for an unknown key the valid ones beside it."""
+    message = str(error).split("Config search path")[0].strip()
+    unknown = re.match(r"Could not override '([\w.]+)'", message)
+    if not unknown:
+        return message.split("\nSee https://")[0]
+    groups = {path.name for path in (Path(__file__).parents[1] / "conf").iterdir()}
+    choices = [one for one in arguments if one.split("=")[0] in groups and "," not in one]
+    with suppress(HydraException), hydra.initialize_config_module("dissensus.conf", version_base="1.3"):
+        node = hydra.compose("config", choices, return_hydra_config=True)
+        path = []
+        for part in unknown[1].split(".")[:-1]:
+            if OmegaConf.is_dict(child := OmegaConf.select(node, part)):
+                node = child
+                path.append(part)
+        where = f"under {'.'.join(path)}" if path else "and groups"
+        valid = sorted({*map(str, node), *([] if path else ["experiment", "ablation", "sweep"])})
+        return f"Unknown key {unknown[1]}. Valid keys {where}: {listing(valid, 60)}."
+    return message

@@ -1,0 +1,2 @@
+_target_: dissensus.lightning_modules.Fusion
+size: ${model.fusion_size}

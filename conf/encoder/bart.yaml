@@ -1,0 +1,6 @@
+defaults:
+  - minilm
+  - _self_
+
+name: facebook/bart-large-mnli
+views: [checkpoint]

@@ -1,0 +1,6 @@
+defaults:
+  - minilm
+  - _self_
+
+name: distilbert/distilbert-base-uncased
+views: [checkpoint]

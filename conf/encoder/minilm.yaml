@@ -1,0 +1,9 @@
+_target_: dissensus.lightning_modules.Encoder
+name: sentence-transformers/all-MiniLM-L6-v2
+revision: null
+views: [mean] # checkpoint, logits, first or mean. mean:4 pools after layer 4.
+max_length: 256
+normalize_tweets: false # BERTweet's tokenizer only.
+batch_size: 32 # While frozen.
+unfrozen_layers: 0 # The last N layers, or all. With 0 and no LoRA, the outputs are cached.
+lora_rank: 0

@@ -1,0 +1,6 @@
+defaults:
+  - minilm
+  - _self_
+
+name: FacebookAI/roberta-base
+views: [checkpoint]

@@ -1,0 +1,3 @@
+files: []
+reader: null
+train: false

@@ -1,0 +1,3 @@
+_target_: dissensus.losses.CrossLabel
+alpha: 0.5
+reduction: mean

@@ -1,0 +1,2 @@
+_target_: dissensus.losses.Manhattan
+reduction: mean

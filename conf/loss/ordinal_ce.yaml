@@ -1,0 +1,3 @@
+_target_: dissensus.losses.OrdinalCrossEntropy
+sigma: 0.25
+reduction: mean

@@ -1,0 +1,2 @@
+_target_: dissensus.losses.Wasserstein
+reduction: mean

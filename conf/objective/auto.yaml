@@ -1,0 +1,2 @@
+# distribution, or regression for multi-choice votes.
+_target_: auto

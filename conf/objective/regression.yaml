@@ -1,0 +1,1 @@
+_target_: dissensus.lightning_modules.RegressionHead

@@ -1,0 +1,5 @@
+defaults:
+  - entropy_penalty
+  - mean
+  - sum_penalty
+  - temperature

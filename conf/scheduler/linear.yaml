@@ -1,0 +1,2 @@
+_target_: dissensus.lightning_modules.schedulers.linear
+warmup: 0.1

@@ -1,0 +1,107 @@
+"""This process as one rank of a job, whether our own workers, torchrun or SLURM started it."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
+
+from dissensus.foundation import world
+from dissensus.foundation.cache import Cache, Compute
+from dissensus.foundation.errors import require
+from dissensus.pipeline.settings import Config
+
+WAIT_FOR_OTHER_RANKS = timedelta(hours=24)  # One rank's share of generation may take hours longer than another's.
+
+
+def uses_gpu(trainer: Config) -> bool:
+    accelerator = trainer["accelerator"]
+    require(accelerator in ("auto", "cpu", "gpu", "cuda"), f"trainer.accelerator is auto, cpu or gpu, not {accelerator!r}.")
+    available = accelerator != "cpu" and torch.cuda.device_count() > 0  # Counting does not initialise CUDA.
+    require(available or accelerator in ("auto", "cpu"), "No GPU was found. Choose trainer=cpu or trainer=ddp_cpu.")
+    return available
+
+
+def processes(trainer: Config) -> int:
+    """How many processes the job has on this machine."""
+    devices = trainer["devices"]
+    require(isinstance(devices, int) and (devices > 0 or devices == -1), "trainer.devices is a count, or -1 for all GPUs.")
+    if not uses_gpu(trainer):
+        return max(devices, 1)
+    require(devices <= torch.cuda.device_count(), f"trainer.devices={devices}, but there are {torch.cuda.device_count()} GPUs.")
+    return torch.cuda.device_count() if devices == -1 else devices
+
+
+def is_distributed(trainer: Config) -> bool:
+    return trainer["strategy"] == "ddp" or processes(trainer) > 1
+
+
+def launched_as_rank() -> bool:
+    """Whether a launcher has started every rank already. SLURM's variables are translated into torchrun's."""
+    if "WORLD_SIZE" not in os.environ and int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
+        slurm = SLURMEnvironment(auto_requeue=False)
+        os.environ.update(
+            WORLD_SIZE=str(slurm.world_size()),
+            RANK=str(slurm.global_rank()),
+            LOCAL_RANK=str(slurm.local_rank()),
+            LOCAL_WORLD_SIZE=str(slurm.world_size() // int(os.environ["SLURM_NNODES"])),
+            MASTER_ADDR=slurm.main_address,
+            MASTER_PORT=str(slurm.main_port),
+        )
+    return "WORLD_SIZE" in os.environ and "RANK" in os.environ
+
+
+def join(trainer: Config) -> torch.device:
+    """Join the other ranks, if there are any, and return this one's device."""
+    device = torch.device("cpu")
+    if uses_gpu(trainer):
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(device)
+    if launched_as_rank() and not dist.is_initialized():
+        dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=WAIT_FOR_OTHER_RANKS)
+    return device
+
+
+class StartedRanks(LightningEnvironment):
+    """Tells Lightning that all ranks run already. Left to itself it would start the whole command again per rank."""
+
+    @property
+    def creates_processes_externally(self) -> bool:
+        return True
+
+    def node_rank(self) -> int:
+        return world.rank() // local_size()
+
+    def teardown(self) -> None:
+        """Keep the environment, since a job has several trainers."""
+
+
+def local_size() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", world.size()))
+
+
+class ShardedCache(Cache):
+    """Each rank computes its own block of a stage, then all exchange results, so nodes need no shared disk."""
+
+    def __init__(self, store: Cache) -> None:
+        self.store = store
+
+    def unshared(self) -> Cache:
+        return self.store
+
+    def resolve(self, stage: str, keys: Sequence[str], compute: Compute) -> list[bytes]:
+        distinct = list({key: position for position, key in enumerate(keys)}.values())
+        rank, size = world.rank(), world.size()
+        mine = distinct[len(distinct) * rank // size : len(distinct) * (rank + 1) // size]
+        place = {position: at for at, position in enumerate(mine)}
+
+        def compute_mine(missing: list[int]) -> Iterable[Mapping[int, bytes]]:
+            for batch in compute([mine[at] for at in missing]):
+                yield {place[position]: value for position, value in batch.items()}
+
+        my_keys = [keys[position] for position in mine]
+        shard = dict(zip(my_keys, self.store.resolve(stage, my_keys, compute_mine), strict=True))
+        values = {key: value for part in world.gather(shard) for key, value in part.items()}
+        return [values[key] for key in keys]

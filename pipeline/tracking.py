@@ -1,0 +1,129 @@
+"""Sending a run to its logger."""
+
+import netrc
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from dissensus.evaluation.runs import Run
+from dissensus.foundation import world
+from dissensus.foundation.console import say
+from dissensus.pipeline.callbacks import Epoch
+from dissensus.pipeline.run_folder import flatten
+from dissensus.pipeline.settings import Config
+from dissensus.pipeline.validation import build
+
+TABLE_ROWS = 5000
+
+
+class Tracker:
+    """Logs nothing, as on every rank but the first."""
+
+    def epoch(self, name: str, metrics: Epoch) -> None:
+        pass
+
+    def results(self, metrics: Mapping[str, float], folder: Path) -> None:
+        pass
+
+    def close(self, status: str) -> None:
+        pass
+
+
+class LightningTracker(Tracker):
+    """Any Lightning logger. The main model's metrics keep their names; a fold's or the judge's get a prefix."""
+
+    def __init__(self, logger: Any, parameters: Config) -> None:
+        self.logger, self.step = logger, 0
+        logger.log_hyperparams(parameters)
+
+    def epoch(self, name: str, metrics: Epoch) -> None:
+        prefix = "" if name == "model" else name.split("-")[0] + "/"
+        self.logger.log_metrics({key if key == "epoch" else prefix + key: value for key, value in metrics.items()}, self.step)
+        self.step += 1
+
+    def close(self, status: str) -> None:
+        self.logger.finalize("success" if status == "finished" else "failed")
+
+
+class WandbTracker(LightningTracker):
+    """One W&B run per job, which is always finished, since ``WandbLogger`` would reuse one that is left open."""
+
+    def __init__(self, section: Config, folder: Path, parameters: Config, group: str | None) -> None:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        os.environ.setdefault("WANDB_SILENT", "true")
+        self.log_model = section["log_model"]
+        offline = section["offline"] or os.environ.get("WANDB_MODE") in ("offline", "dryrun") or not _logged_in()
+        name = section["name"] or (f"{group}-{folder.name}" if group else folder.name)
+        options = {"offline": offline, "name": name, "group": section["group"] or group, "log_model": False}
+        super().__init__(build(section, save_dir=str(folder), **options), parameters)
+        self.run = self.logger.experiment
+        self.run.define_metric("*", step_metric="epoch")
+        if offline:
+            say(f"W&B runs offline. To upload this run: wandb login && wandb sync {Path(self.run.dir).parent}")
+
+    def results(self, metrics: Mapping[str, float], folder: Path) -> None:
+        import wandb
+
+        run = Run(folder)
+        if run.splits:
+            from dissensus.evaluation.reports.plots import as_image
+            from dissensus.evaluation.reports.run import figures
+
+            split = run.splits[-1]
+            predicted, gold = run.scored(split)
+            header = ["id", "text", *(f"{kind}/{label}" for kind in ("predicted", "human") for label in gold.space.labels)]
+            rows = [
+                [row["id"], " | ".join(row["text"].values()), *rates.tolist(), *row["rates"]]
+                for row, rates in zip(run.rows("gold", split)[:TABLE_ROWS], predicted, strict=False)
+            ]
+            plots = {f"plots/{name}": wandb.Image(as_image(figure)) for name, figure in figures(run, split).items()}
+            self.run.log({f"predictions/{split}": wandb.Table(header, rows), **plots})
+        # The best epoch's scores take the place of the last epoch's, which W&B would keep.
+        self.run.summary.update({key: value for key, value in metrics.items() if value == value})
+        if self.log_model and (folder / "model").is_dir():
+            self.run.log_artifact(folder / "model", name=f"model-{self.run.id}", type="model")
+
+    def close(self, status: str) -> None:
+        self.run.summary["status"] = status
+        self.run.finish(exit_code=int(status == "failed"))
+
+
+class Pruned(Exception):
+    """A sweep has ended this trial early."""
+
+
+@contextmanager
+def tracking(config: Config, folder: Path, choices: Mapping[str, Any], group: str | None) -> Iterator[Tracker]:
+    section = config["logger"]
+    parameters = {
+        key: value if isinstance(value, int | float | str | None) else str(value)
+        for key, value in {**flatten(config), **{f"choice.{name}": value for name, value in choices.items()}}.items()
+        if not key.startswith("logger.")
+    }
+    tracker = Tracker()
+    if world.rank() == 0 and section:
+        if section["_target_"].endswith(".WandbLogger"):
+            tracker = WandbTracker(section, folder, parameters, group)
+        else:
+            tracker = LightningTracker(build(section, save_dir=str(folder)), parameters)
+    status = "failed"
+    try:
+        yield tracker
+        status = "finished"
+    except Pruned:
+        status = "pruned"
+        raise
+    finally:
+        tracker.close(status)
+
+
+def _logged_in() -> bool:
+    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
+        return True
+    with suppress(OSError, netrc.NetrcParseError):
+        host = urlsplit(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
+        return host in netrc.netrc(os.environ.get("NETRC")).hosts
+    return False
