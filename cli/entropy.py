@@ -16,7 +16,9 @@ def entropy(
     base_url: Annotated[str | None, typer.Option(help="Sample from this OpenAI-compatible server.")] = None,
     prompt: Annotated[str | None, typer.Option(help="nli, label, question or a Jinja file.")] = None,
     samples: Annotated[int, typer.Option(min=1, help="Per item and label.")] = 16,
-    tolerance: Annotated[float | None, typer.Option(help="Stop an item once its entropies move less than this.")] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(help="Stop an item once its entropies move less than this.")
+    ] = None,
     seed: int = 0,
     entailment: Annotated[str, typer.Option(help="The NLI model.")] = "cross-encoder/nli-MiniLM2-L6-H768",
     rule: Annotated[str, typer.Option(help="strict or lenient.")] = "strict",
@@ -47,17 +49,25 @@ def entropy(
     else:
         items = list(stream_items(file, columns_from(column)))
         ids = [item.id for item in items]
-        model = api.OpenAIGenerator(generator, base_url, seed=seed) if base_url else api.LocalGenerator(generator, seed=seed, device=device)
+        model = (
+            api.OpenAIGenerator(generator, base_url, seed=seed)
+            if base_url
+            else api.LocalGenerator(generator, seed=seed, device=device)
+        )
         explainer = api.PromptedExplainer(model, api.Prompt.load(prompt or ("label" if names else "question")), store)
         require(items, f"{file} has no rows.")
         explainer.check(items[0], names)
         judge.head(store)  # Meet a wrong NLI model before the sampling, not after it.
         measured = measure.from_items(items, explainer, names, samples, tolerance)
-    rows = [{"id": item_id, "entropy": one.entropy, **one.as_dict()} for item_id, one in zip(ids, measured, strict=True)]
+    rows = [
+        {"id": item_id, "entropy": one.entropy, **one.as_dict()} for item_id, one in zip(ids, measured, strict=True)
+    ]
     if output:
         write_jsonl(output, rows)
     if as_json:
         print_json(rows)
     else:
-        table = ((i, len(one.samples), len(one.representatives), one.entropy) for i, one in zip(ids, measured, strict=True))
+        table = (
+            (i, len(one.samples), len(one.representatives), one.entropy) for i, one in zip(ids, measured, strict=True)
+        )
         print_table("Semantic entropy", ["id", "samples", "clusters", "nats"], table)

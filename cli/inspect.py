@@ -7,7 +7,9 @@ from dissensus.cli.options import AsJson, Column, Kind, Labels, print_json, prin
 MOST_ANNOTATORS = 20
 
 
-def inspect(file: Path, column: Column = None, labels: Labels = None, kind: Kind = None, as_json: AsJson = False) -> None:
+def inspect(
+    file: Path, column: Column = None, labels: Labels = None, kind: Kind = None, as_json: AsJson = False
+) -> None:
     """Show a file's items, labels and agreement."""
     from dissensus.evaluation import describe
 
@@ -25,13 +27,26 @@ def inspect(file: Path, column: Column = None, labels: Labels = None, kind: Kind
         "Labels",
         ["label", "votes", "share", "majority of", "of those, disputed"],
         (
-            (name, facts["votes"][name], facts["label_shares"].get(name), *by_class.get(name, {"items": 0, "disputed": None}).values())
+            (
+                name,
+                facts["votes"][name],
+                facts["label_shares"].get(name),
+                *by_class.get(name, {"items": 0, "disputed": None}).values(),
+            )
             for name in names
         ),
     )
     if use := sorted(facts["annotator_label_use"].items(), key=lambda entry: -sum(entry[1].values())):
-        title = "Label use" if len(use) <= MOST_ANNOTATORS else f"Label use of the {MOST_ANNOTATORS} busiest (--json has all)"
-        print_table(title, ["annotator", *names], ((who, *(used.get(n, 0) for n in names)) for who, used in use[:MOST_ANNOTATORS]))
+        title = (
+            "Label use"
+            if len(use) <= MOST_ANNOTATORS
+            else f"Label use of the {MOST_ANNOTATORS} busiest (--json has all)"
+        )
+        print_table(
+            title,
+            ["annotator", *names],
+            ((who, *(used.get(n, 0) for n in names)) for who, used in use[:MOST_ANNOTATORS]),
+        )
     for note in facts["notes"][:20]:
         print(note)
     if not names:

@@ -41,7 +41,15 @@ def train(context: typer.Context) -> None:
     train(context.args)
 
 
-for command in (inspect.inspect, score.score, entropy.entropy, predict.predict, audit.audit, report.report, ensemble.ensemble):
+for command in (
+    inspect.inspect,
+    score.score,
+    entropy.entropy,
+    predict.predict,
+    audit.audit,
+    report.report,
+    ensemble.ensemble,
+):
     app.command()(command)
 
 

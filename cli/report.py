@@ -18,6 +18,11 @@ def report(
 
     written = write_comparison(folder, output or folder)
     if as_json:
-        print_json({"html": str(written.page), "tables": [{key: t[key] for key in ("title", "systems")} for t in written.tables]})
+        print_json(
+            {
+                "html": str(written.page),
+                "tables": [{key: t[key] for key in ("title", "systems")} for t in written.tables],
+            }
+        )
     else:
         print(f"{written.markdown}\nReport: {written.page}")

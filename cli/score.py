@@ -7,7 +7,12 @@ from dissensus.foundation.errors import require
 
 
 def score(
-    gold: Path, predictions: Path, column: Column = None, labels: Labels = None, kind: Kind = None, as_json: AsJson = False
+    gold: Path,
+    predictions: Path,
+    column: Column = None,
+    labels: Labels = None,
+    kind: Kind = None,
+    as_json: AsJson = False,
 ) -> None:
     """Score an official submission or a prediction file against the votes."""
     from dissensus.evaluation import Gold, official_metric, summarise

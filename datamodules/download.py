@@ -25,12 +25,16 @@ class DataFile:
         from pooch import HTTPDownloader
 
         say(f"Downloading {self.url}" + ("" if self.sha256 else " (no checksum is known for it)"))
-        by_hand = f"Download {self.url} yourself and save it as {target}, or set DISSENSUS_DATA to a folder that has it."
+        by_hand = (
+            f"Download {self.url} yourself and save it as {target}, or set DISSENSUS_DATA to a folder that has it."
+        )
         with atomic(target) as scratch, scratch.open("wb") as file:
             try:
                 HTTPDownloader(timeout=TIMEOUT_SECONDS)(self.url, file, None)
             except OSError as error:  # The HTTP library's errors are OSErrors too.
-                raise UserError(f"Could not download {self.path} ({error.strerror or type(error).__name__}). {by_hand}") from error
+                raise UserError(
+                    f"Could not download {self.path} ({error.strerror or type(error).__name__}). {by_hand}"
+                ) from error
             file.flush()
             if self.sha256 and (found := sha256(scratch)) != self.sha256:
                 raise UserError(f"The download of {self.path} has SHA-256 {found}, not {self.sha256}. {by_hand}")

@@ -39,7 +39,9 @@ def read_lewidi(path: Path) -> Corpus:
         with in_record(path, record.get("id", number)):
             item = _item(record, number, notes)
             items.append(item)
-            labels.update(item.shares or item.tally, EXTRA_BINS.get(record.get("annotation task", ""), []) * item.labelled)
+            labels.update(
+                item.shares or item.tally, EXTRA_BINS.get(record.get("annotation task", ""), []) * item.labelled
+            )
             multi |= any(isinstance(share, dict) for share in (record.get("soft_label") or {}).values())
             multi |= any(len(votes) > 1 for votes in item.votes.values())
             edition = 2023 if isinstance(record["text"], str) else 2025
@@ -65,7 +67,9 @@ def _item(record: dict[str, Any], number: int, notes: list[str]) -> Item:
         if labels := tuple(label_key(label) for label in str(given).split(",") if label.strip()):
             votes[annotator] = labels
     shares = {
-        label_key(label): float({label_key(key): value for key, value in share.items()}["1"] if isinstance(share, dict) else share)
+        label_key(label): float(
+            {label_key(key): value for key, value in share.items()}["1"] if isinstance(share, dict) else share
+        )
         for label, share in (record.get("soft_label") or {}).items()
         if share != ""
     }

@@ -34,7 +34,9 @@ class Examples:
         return Examples({**self.tensors, **targets}, self.tokens, self.pad)
 
     def __getitem__(self, rows: slice) -> "Examples":
-        return Examples({name: values[rows] for name, values in self.tensors.items()}, self.tokens and self.tokens[rows], self.pad)
+        return Examples(
+            {name: values[rows] for name, values in self.tensors.items()}, self.tokens and self.tokens[rows], self.pad
+        )
 
     def __len__(self) -> int:
         return len(self.tokens if self.tokens is not None else next(iter(self.tensors.values())))

@@ -35,7 +35,9 @@ def read_varierr(path: Path, validated: bool = False) -> Corpus:
                         continue
                     author = str(entry["annotator"])
                     votes[author] = tuple(dict.fromkeys((*votes.get(author, ()), label)))
-                    judgments = {str(one["annotator"]): bool(one["makes_sense"]) for one in entry.get("judgments") or []}
+                    judgments = {
+                        str(one["annotator"]): bool(one["makes_sense"]) for one in entry.get("judgments") or []
+                    }
                     explanations.append(Explanation(entry["reason"], label, author, judgments))
             text = {"context": record["context"], "statement": record["statement"]}
             errors = tuple(record["error_labels"]) if "error_labels" in record else None

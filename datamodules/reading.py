@@ -53,7 +53,10 @@ def merge(corpora: Sequence[Corpus], labels: Sequence[str] = (), kind: Kind | No
     items: list[Item] = []
     for corpus in corpora:
         unknown = [label for label in corpus.space.labels if label_key(label) not in names]
-        require(not unknown, f"{listing(corpus.files)}: {listing(unknown)} not among the declared labels ({listing(labels)}).")
+        require(
+            not unknown,
+            f"{listing(corpus.files)}: {listing(unknown)} not among the declared labels ({listing(labels)}).",
+        )
         respelled = {old: new for old in corpus.space.labels if (new := names[label_key(old)]) != old}
         items += [_respell(item, respelled) for item in corpus.items] if respelled else corpus.items
     kinds = [corpus.space.kind for corpus in corpora if corpus.space.kind != "single"]

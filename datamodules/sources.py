@@ -62,7 +62,9 @@ class DataSource:
         corpora = [self._read(self.path)]
         for split, file in (("val", self.val_path), ("test", self.test_path)):
             if file:
-                require(not corpora[0].split(split), f"data.path has a {split} split, and data.{split}_path names another.")
+                require(
+                    not corpora[0].split(split), f"data.path has a {split} split, and data.{split}_path names another."
+                )
                 corpora.append(self._read(file).as_split(split))
         corpus = merge(corpora, [str(label) for label in self.labels or ()], self.kind)
         require(

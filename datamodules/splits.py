@@ -10,7 +10,14 @@ from dissensus.datamodules.items import Corpus, Item, LabelSpace
 from dissensus.foundation.errors import listing, require
 
 SPLITS = ("train", "val", "test")
-SPELLINGS = {"training": "train", "dev": "val", "development": "val", "valid": "val", "validation": "val", "testing": "test"}
+SPELLINGS = {
+    "training": "train",
+    "dev": "val",
+    "development": "val",
+    "valid": "val",
+    "validation": "val",
+    "testing": "test",
+}
 
 
 def split_name(text: str | None) -> str | None:

@@ -73,7 +73,9 @@ class PromptedExplainer(Explainer):
 
         def compute(missing: list[int]) -> Iterator[dict[int, bytes]]:
             for batch in self.generator.generate([requests[position] for position in missing]):
-                yield {missing[at]: json.dumps([new.text, new.logprob, new.tokens]).encode() for at, new in batch.items()}
+                yield {
+                    missing[at]: json.dumps([new.text, new.logprob, new.tokens]).encode() for at, new in batch.items()
+                }
 
         identity = self.generator.identity
         keys = [f"{key}-{number}" for key in (digest(identity, text) for text in prompts) for number in range(count)]

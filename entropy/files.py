@@ -24,7 +24,10 @@ def read_samples(path: Path) -> list[tuple[str, list[Sample]]] | None:
         if key := next((key for key in LIST_KEYS if key in first), None):
             groups = []
             for number, row in records.read_records(path):
-                require(isinstance(row.get(key), list) and row[key], f"{path}, row {number}: {key!r} must be a list of texts.")
+                require(
+                    isinstance(row.get(key), list) and row[key],
+                    f"{path}, row {number}: {key!r} must be a list of texts.",
+                )
                 item_id = as_cell(row.get("id", row.get("text_hash", number)))
                 groups.append((item_id, [_sample(value, f"{path}, row {number}") for value in row[key]]))
             return groups

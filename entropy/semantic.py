@@ -91,7 +91,9 @@ class SemanticEntropy:
         unsettled = list(range(len(items)))
         while unsettled:
             drawn = explainer.explain([items[index] for index in unsettled], labels, count)
-            measured = dict(zip(unsettled, self._measure(drawn, labels if explainer.labelled else (), cache), strict=True))
+            measured = dict(
+                zip(unsettled, self._measure(drawn, labels if explainer.labelled else (), cache), strict=True)
+            )
             unsettled = [
                 index
                 for index, new in measured.items()

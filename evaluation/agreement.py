@@ -60,7 +60,11 @@ def describe(corpus: Corpus) -> dict[str, Any]:
             majority = item.label or min(leaders, key=columns.__getitem__)
             by_class[majority].update(items=1, disputed=sum(amount > 0 for amount in amounts.values()) > 1)
     counts = csr_array((cells[0], (cells[1], cells[2])), shape=(len(items), max(len(columns), 1)), dtype=float)
-    kappa, alpha = _per_label(counts, items) if kind == "multi" else (fleiss_kappa(counts), krippendorff_alpha(counts, kind == "ordinal"))
+    kappa, alpha = (
+        _per_label(counts, items)
+        if kind == "multi"
+        else (fleiss_kappa(counts), krippendorff_alpha(counts, kind == "ordinal"))
+    )
     return {
         "items": len(items),
         "unlabelled": sum(not item.labelled for item in items),
@@ -72,7 +76,10 @@ def describe(corpus: Corpus) -> dict[str, Any]:
         "fleiss_kappa": kappa,
         "krippendorff_alpha": alpha,
         "disagreement_by_class": {
-            label: {"items": by_class[label]["items"], "disputed": by_class[label]["disputed"] / by_class[label]["items"]}
+            label: {
+                "items": by_class[label]["items"],
+                "disputed": by_class[label]["disputed"] / by_class[label]["items"],
+            }
             for label in in_order(by_class)
         },
         "annotator_label_use": {name: dict(sorted(used.items())) for name, used in sorted(annotators.items())},
@@ -91,7 +98,10 @@ def _pairable(counts: Any) -> tuple[csr_array, np.ndarray]:
 def _per_label(counts: csr_array, items: Sequence[Item]) -> tuple[float | None, float | None]:
     """For multi-choice votes: each label as a yes-or-no question, averaged over the labels."""
     totals = np.array([len(item.votes) for item in items])
-    questions = (np.stack([totals - yes, yes], axis=1) for yes in (counts[:, [at]].toarray()[:, 0] for at in range(counts.shape[1])))
+    questions = (
+        np.stack([totals - yes, yes], axis=1)
+        for yes in (counts[:, [at]].toarray()[:, 0] for at in range(counts.shape[1]))
+    )
     figures = [(fleiss_kappa(question), krippendorff_alpha(question)) for question in questions]
     defined = [pair for pair in figures if None not in pair]
     return tuple(np.mean(np.array(defined), axis=0).tolist()) if defined else (None, None)

@@ -40,7 +40,9 @@ class Contender:
 
     def errors(self, metric: str) -> np.ndarray:
         """Per-item errors averaged over seeds, (items, tests): one per label if multi-choice, else one."""
-        names = [f"manhattan/{label}" for label in self.gold.space.labels] if self.gold.space.kind == "multi" else [metric]
+        names = (
+            [f"manhattan/{label}" for label in self.gold.space.labels] if self.gold.space.kind == "multi" else [metric]
+        )
         each = [item_scores(predicted, self.gold) for predicted in self.predictions]
         return np.mean([[one[name] for name in names] for one in each], axis=0).T
 
@@ -67,7 +69,11 @@ class Comparison:
     def marks(self) -> list[str]:
         """Against the next better system: * if every label's test is significant, † if some are. Holm-corrected."""
         errors = [contender.errors(self.metric) for contender in self.contenders]
-        p_values = [paired_p_value(*pair) for at in range(1, len(errors)) for pair in zip(errors[at].T, errors[at - 1].T, strict=True)]
+        p_values = [
+            paired_p_value(*pair)
+            for at in range(1, len(errors))
+            for pair in zip(errors[at].T, errors[at - 1].T, strict=True)
+        ]
         significant = np.reshape(holm(p_values), (-1, errors[0].shape[1])) < LEVEL
         return ["", *("*" if tests.all() else "†" if tests.any() else "" for tests in significant)]
 
@@ -89,7 +95,9 @@ def compare(runs: Sequence[Run]) -> list[Comparison]:
             parts["borderline items"] = np.asarray(gold.levels == "borderline")
         for part, keep in parts.items():
             if keep.any():
-                contenders = [Contender(name, [one[keep] for one in each], gold.subset(keep)) for name, each in systems.items()]
+                contenders = [
+                    Contender(name, [one[keep] for one in each], gold.subset(keep)) for name, each in systems.items()
+                ]
                 metric = official_metric(gold.space, members[0].record["task"])
                 comparisons.append(Comparison(f"{split}, {track} track, {keep.sum()} {part}", metric, contenders))
     return comparisons
@@ -104,4 +112,7 @@ def _names(runs: Sequence[Run]) -> list[str]:
 
     overrides = [list(filter(matters, run.record["overrides"])) for run in runs]
     shared = set(overrides[0]).intersection(*overrides)
-    return [" ".join(sorted(set(own) - shared)) or f"experiment={run.record['choices'].get('experiment')}" for own, run in zip(overrides, runs, strict=True)]
+    return [
+        " ".join(sorted(set(own) - shared)) or f"experiment={run.record['choices'].get('experiment')}"
+        for own, run in zip(overrides, runs, strict=True)
+    ]

@@ -68,7 +68,9 @@ def read_predictions(path: Path, corpus: Corpus) -> tuple[list[Item], np.ndarray
     for number, raw in _raw_rows(path):
         try:
             item_id, rates = _parse_row(raw, space) if isinstance(raw, dict) else _parse_line(raw, space)
-            require(len(rates) == len(space), f"{len(rates)} numbers for the {len(space)} labels {listing(space.labels)}")
+            require(
+                len(rates) == len(space), f"{len(rates)} numbers for the {len(space)} labels {listing(space.labels)}"
+            )
             require(all(0 <= rate <= 1 + 1e-6 for rate in rates), "a probability is NaN or not between 0 and 1")
             require(space.kind == "multi" or abs(sum(rates) - 1) <= SUM_TOLERANCE, f"the row sums to {sum(rates):g}")
         except (ValueError, TypeError, KeyError, AttributeError) as error:
@@ -123,5 +125,8 @@ def _parse_line(line: str, space: LabelSpace) -> Parsed:
     values = json.loads(rest[0].strip('"').replace("nan", "NaN"))
     if space.kind != "multi":
         return first.strip(), [float(value) for value in values]
-    require(all(len(pair) == 2 and abs(sum(pair) - 1) <= SUM_TOLERANCE for pair in values), "expected [p0, p1] pairs that sum to 1, with no NaN")
+    require(
+        all(len(pair) == 2 and abs(sum(pair) - 1) <= SUM_TOLERANCE for pair in values),
+        "expected [p0, p1] pairs that sum to 1, with no NaN",
+    )
     return first.strip(), [float(pair[1]) for pair in values]

@@ -24,7 +24,13 @@ def write_gold(folder: Path, split: str, items: Sequence[Item], gold: Gold) -> N
     """Keep the votes beside the predictions, so that reports and ensembles need no data files."""
     assert gold.levels is not None
     rows = (
-        {"id": item.id, "text": dict(item.text), "rates": rates.tolist(), "majority": int(majority), "level": str(level)}
+        {
+            "id": item.id,
+            "text": dict(item.text),
+            "rates": rates.tolist(),
+            "majority": int(majority),
+            "level": str(level),
+        }
         for item, rates, majority, level in zip(items, gold.rates, gold.majority, gold.levels, strict=True)
     )
     write_jsonl(folder / "gold" / f"{split}.jsonl", rows)

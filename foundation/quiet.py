@@ -14,6 +14,7 @@ IGNORED = (
     "You defined a `validation_step` but have no",
     "Detected call of `lr_scheduler.step",
     "unauthenticated requests",
+    "AccumulateGrad node's stream",
 )
 
 

@@ -43,7 +43,13 @@ class VotesModule(LightningModule):
     """
 
     def __init__(
-        self, space: LabelSpace, encoder: nn.Module | None, head: Head, dropout: float, decoding: str, recipe: Recipe | None
+        self,
+        space: LabelSpace,
+        encoder: nn.Module | None,
+        head: Head,
+        dropout: float,
+        decoding: str,
+        recipe: Recipe | None,
     ) -> None:
         super().__init__()
         self.space, self.decoding = space, decoding
@@ -99,8 +105,14 @@ class VotesModule(LightningModule):
         self._sums = {}
         steps = sum(part.pop("steps") for part in parts)
         means = {name: sum(part[name] for part in parts) / steps for name in parts[0]}
-        require(np.isfinite(means["loss"]), "Training diverged: the loss is NaN or infinite. Lower model.learning_rate.")
-        values = {**means, **self.criterion.settings(), "learning_rate": self.trainer.optimizers[0].param_groups[0]["lr"]}
+        require(
+            np.isfinite(means["loss"]), "Training diverged: the loss is NaN or infinite. Lower model.learning_rate."
+        )
+        values = {
+            **means,
+            **self.criterion.settings(),
+            "learning_rate": self.trainer.optimizers[0].param_groups[0]["lr"],
+        }
         self.log_dict({f"train/{name}": float(value) for name, value in values.items()}, rank_zero_only=True)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:

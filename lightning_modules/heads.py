@@ -85,7 +85,9 @@ class ClassHead(Head):
         if decoding == "mean":
             return super().decode(output, decoding)
         if decoding == "argmax":
-            return torch.einsum("bgc,gcl->bl", one_hot(output.logits.argmax(-1), self.support.shape[1]).float(), self.support)
+            return torch.einsum(
+                "bgc,gcl->bl", one_hot(output.logits.argmax(-1), self.support.shape[1]).float(), self.support
+            )
         values, order = self.support.sort(dim=1)
         shares = output.log_probs.exp()[..., None].expand(-1, *order.shape)
         below = shares.gather(2, order.expand_as(shares)).cumsum(2) < 0.5

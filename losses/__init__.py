@@ -4,7 +4,14 @@ from dissensus.losses.base import Output, Target, Term
 from dissensus.losses.criterion import Criterion
 from dissensus.losses.hard import CrossEntropy, CrossLabel, OrdinalCrossEntropy, WeightedCrossEntropy
 from dissensus.losses.regularizers import EntropyPenalty, MeanRegularizer, SumPenalty, Temperature
-from dissensus.losses.soft import CrossEntropyKL, KLDivergence, Manhattan, MeanSquaredError, SoftCrossEntropy, Wasserstein
+from dissensus.losses.soft import (
+    CrossEntropyKL,
+    KLDivergence,
+    Manhattan,
+    MeanSquaredError,
+    SoftCrossEntropy,
+    Wasserstein,
+)
 
 __all__ = [
     "Criterion",

@@ -93,7 +93,9 @@ class WeightedCrossEntropy(Term):
     prior: Tensor
     confidence: Tensor
 
-    def __init__(self, power: float = 1, adaptive: bool = False, momentum: float = 0.9, reduction: str = "mean") -> None:
+    def __init__(
+        self, power: float = 1, adaptive: bool = False, momentum: float = 0.9, reduction: str = "mean"
+    ) -> None:
         super().__init__(reduction)
         self.power, self.adaptive, self.momentum = power, adaptive, momentum
 

@@ -71,12 +71,19 @@ class Selection(Checkpoint):
         trainer.should_stop = self.exhausted
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
-        epoch = {"epoch": trainer.current_epoch, **{name: float(value) for name, value in trainer.callback_metrics.items()}}
+        epoch = {
+            "epoch": trainer.current_epoch,
+            **{name: float(value) for name, value in trainer.callback_metrics.items()},
+        }
         self.history.append(epoch)
         if self.monitor:
             loss = epoch[f"val/{self.monitor}"] * (-1 if higher_is_better(self.monitor) else 1)
             if loss < self.best_loss:
-                self.best_epoch, self.best_loss, self.best_weights = trainer.current_epoch, loss, pl_module.learned_state()
+                self.best_epoch, self.best_loss, self.best_weights = (
+                    trainer.current_epoch,
+                    loss,
+                    pl_module.learned_state(),
+                )
         trainer.should_stop = self.exhausted
         if self.path:
             trainer.save_checkpoint(self.path, weights_only=False)
@@ -103,6 +110,10 @@ class SafeCheckpoints(TorchCheckpointIO):
         try:
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
         except Exception as error:
-            raise UserError(f"The checkpoint {path} is damaged. Delete it to train that model from the start.") from error
-        require(checkpoint.get("dissensus_format") == CHECKPOINT_FORMAT, f"{path} has a newer format. Upgrade dissensus.")
+            raise UserError(
+                f"The checkpoint {path} is damaged. Delete it to train that model from the start."
+            ) from error
+        require(
+            checkpoint.get("dissensus_format") == CHECKPOINT_FORMAT, f"{path} has a newer format. Upgrade dissensus."
+        )
         return checkpoint

@@ -28,7 +28,9 @@ def settle(config: Config, corpus: Corpus) -> Config:
     if chosen:
         say(
             f"Chose {' '.join(chosen)} model.monitor={config['model']['monitor']} for {kind}-choice votes, with "
-            f"encoder.name={config['encoder'].get('name')}. Each can be overridden.".replace("ordinal-choice", "ordinal")
+            f"encoder.name={config['encoder'].get('name')}. Each can be overridden.".replace(
+                "ordinal-choice", "ordinal"
+            )
         )
     check_pair(config)
     require(

@@ -1,5 +1,6 @@
 """This process as one rank of a job, whether our own workers, torchrun or SLURM started it."""
 
+import atexit
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
@@ -18,7 +19,9 @@ WAIT_FOR_OTHER_RANKS = timedelta(hours=24)  # One rank's share of generation may
 
 def uses_gpu(trainer: Config) -> bool:
     accelerator = trainer["accelerator"]
-    require(accelerator in ("auto", "cpu", "gpu", "cuda"), f"trainer.accelerator is auto, cpu or gpu, not {accelerator!r}.")
+    require(
+        accelerator in ("auto", "cpu", "gpu", "cuda"), f"trainer.accelerator is auto, cpu or gpu, not {accelerator!r}."
+    )
     available = accelerator != "cpu" and torch.cuda.device_count() > 0  # Counting does not initialise CUDA.
     require(available or accelerator in ("auto", "cpu"), "No GPU was found. Choose trainer=cpu or trainer=ddp_cpu.")
     return available
@@ -27,10 +30,15 @@ def uses_gpu(trainer: Config) -> bool:
 def processes(trainer: Config) -> int:
     """How many processes the job has on this machine."""
     devices = trainer["devices"]
-    require(isinstance(devices, int) and (devices > 0 or devices == -1), "trainer.devices is a count, or -1 for all GPUs.")
+    require(
+        isinstance(devices, int) and (devices > 0 or devices == -1), "trainer.devices is a count, or -1 for all GPUs."
+    )
     if not uses_gpu(trainer):
         return max(devices, 1)
-    require(devices <= torch.cuda.device_count(), f"trainer.devices={devices}, but there are {torch.cuda.device_count()} GPUs.")
+    require(
+        devices <= torch.cuda.device_count(),
+        f"trainer.devices={devices}, but there are {torch.cuda.device_count()} GPUs.",
+    )
     return torch.cuda.device_count() if devices == -1 else devices
 
 
@@ -61,6 +69,7 @@ def join(trainer: Config) -> torch.device:
         torch.cuda.set_device(device)
     if launched_as_rank() and not dist.is_initialized():
         dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=WAIT_FOR_OTHER_RANKS)
+        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
     return device
 
 

@@ -42,7 +42,9 @@ def write_ensemble(folders: Sequence[Path], output: Path, name: str = "ensemble"
         for split in SPLITS:
             ids = [[row["id"] for row in one.rows("predictions", split)] for one in (run, first)]
             same = ids[0] == ids[1] and run.rows("gold", split) == first.rows("gold", split)
-            require(same, f"{run.folder} and {first.folder} differ in their {split} items. Members must share their splits.")
+            require(
+                same, f"{run.folder} and {first.folder} differ in their {split} items. Members must share their splits."
+            )
     weights = np.full(len(runs), 1 / len(runs))
     if "val" in first.splits:
         predictions = np.array([run.scored("val")[0] for run in runs])

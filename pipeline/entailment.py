@@ -61,7 +61,8 @@ class EntailmentStage:
         )
         settings, store = self.settings, self.context.cache.unshared()
         train, held_out = (
-            gold_pairs(part) for part in hold_out(items, replace(RELATIONS, kind="multi"), settings.held_out, settings.seed)
+            gold_pairs(part)
+            for part in hold_out(items, replace(RELATIONS, kind="multi"), settings.held_out, settings.seed)
         )
         precision = trainer["precision"] if self.context.device.type == "cuda" else None
         described = {**asdict(settings), "name": self.encoder.embedder.identity, "revision": None}
@@ -69,8 +70,13 @@ class EntailmentStage:
         keys = [f"{key}-weights", f"{key}-scores"]
         found = world.broadcast(store.read(STAGE, keys))
         if len(found) < len(keys):
-            trainer = {**{name: trainer[name] for name in ("precision", "gradient_clip_val")}, "max_epochs": settings.epochs}
-            weights, scores = self._train(self._examples(train), self._examples(held_out), trainer, f"entailment-{key[:6]}")
+            trainer = {
+                **{name: trainer[name] for name in ("precision", "gradient_clip_val")},
+                "max_epochs": settings.epochs,
+            }
+            weights, scores = self._train(
+                self._examples(train), self._examples(held_out), trainer, f"entailment-{key[:6]}"
+            )
             found = dict(zip(keys, (weights, json.dumps(scores).encode()), strict=True))
             store.write(STAGE, found)
         self.weights = found[keys[0]]
@@ -90,7 +96,13 @@ class EntailmentStage:
         gold = Gold(RELATIONS, held_out.tensors["rates"].double().numpy(), held_out.tensors["majority"].numpy())
         before = score(predict(module, held_out, self.context.device), gold)
         # The last epoch is kept, so that the held-out pairs select nothing and their scores are unbiased.
-        fit(module, VotesDataModule(train, None, self.settings.batch_size, self.settings.seed), trainer, self.context, name)
+        fit(
+            module,
+            VotesDataModule(train, None, self.settings.batch_size, self.settings.seed),
+            trainer,
+            self.context,
+            name,
+        )
         after = score(predict(module, held_out, self.context.device), gold)
         scores = {
             f"{metric}_{when}": values[metric]

@@ -10,7 +10,16 @@ import torch
 
 from dissensus.datamodules import Item, LabelSpace
 from dissensus.datamodules.lightning import Examples
-from dissensus.entropy import Clusterer, Explainer, Generator, Measurement, Prompt, PromptedExplainer, Sample, SemanticEntropy
+from dissensus.entropy import (
+    Clusterer,
+    Explainer,
+    Generator,
+    Measurement,
+    Prompt,
+    PromptedExplainer,
+    Sample,
+    SemanticEntropy,
+)
 from dissensus.entropy.entailment import relation_order
 from dissensus.foundation.embedder import Embedder
 from dissensus.foundation.errors import require
@@ -100,7 +109,9 @@ class Features:
         signals += [probe.signals(items, cache, training) for probe in self.probes.values()]
         examples = Examples({})
         if self.encoder:
-            reasons = [_likeliest(one.samples) for one in measured] if measured and self.model.reads_explanations else None
+            reasons = (
+                [_likeliest(one.samples) for one in measured] if measured and self.model.reads_explanations else None
+            )
             texts = [Text.of(item.fields, reasons[at] if reasons else "") for at, item in enumerate(items)]
             examples = self.encoder.examples(texts, cache)
         if signals:
@@ -109,7 +120,12 @@ class Features:
 
     def release(self) -> None:
         """Free the frozen models' memory."""
-        holders = [self.explainer, self.encoder, self.entropy.clusterer, *(probe.encoder for probe in self.probes.values())]
+        holders = [
+            self.explainer,
+            self.encoder,
+            self.entropy.clusterer,
+            *(probe.encoder for probe in self.probes.values()),
+        ]
         for holder in filter(None, holders):
             holder.release()
 

@@ -26,7 +26,10 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         f"{folder} has format {manifest['format']}, newer than the {FORMAT} that this release reads. Upgrade dissensus.",
     )
     content = {key: value for key, value in manifest.items() if key not in ("format", "files", "checksum")}
-    require(manifest.get("checksum") == digest(content) and "files" in manifest, f"{folder / NAME} is damaged or was edited.")
+    require(
+        manifest.get("checksum") == digest(content) and "files" in manifest,
+        f"{folder / NAME} is damaged or was edited.",
+    )
     for name, checksum in manifest["files"].items():
         require((folder / name).is_file(), f"{folder} is damaged: {name} is missing.")
         require(sha256(folder / name) == checksum, f"{folder} is damaged: {name} does not match its checksum.")

@@ -50,14 +50,19 @@ class Predictor:
             results = [system.predict(chunk) for _, system in self.members]
             rates = np.average([result.rates for result in results], axis=0, weights=[w for w, _ in self.members])
             rows = prediction_rows([item.id for item in chunk], rates, self.space)
-            for row, measurement in zip(rows, next((r.measurements for r in results if r.measurements), []), strict=False):
+            for row, measurement in zip(
+                rows, next((r.measurements for r in results if r.measurements), []), strict=False
+            ):
                 row["explanations"] = measurement.as_dict()
             yield from rows
 
     def _item(self, value: Input, number: int) -> Item:
         if not isinstance(value, Item):
             fields = [value] if isinstance(value, str) else value
-            value = Item(str(number), fields if isinstance(fields, Mapping) else {str(at): text for at, text in enumerate(fields)})
+            value = Item(
+                str(number),
+                fields if isinstance(fields, Mapping) else {str(at): text for at, text in enumerate(fields)},
+            )
         text = value.text
         named = set(self.fields) <= set(text)
         require(

@@ -48,7 +48,9 @@ class Probe:
     def fit(self, items: Sequence[Item], space: LabelSpace, cache: Cache) -> None:
         rows = [(*row, item.group) for item in items for row in self.labelled(item, space)]
         texts, targets, groups = zip(*rows, strict=True) if rows else ((), (), ())
-        require(len(set(groups)) > 1, "A probe has nothing to fit on. Does it need extra= data, or labelled explanations?")
+        require(
+            len(set(groups)) > 1, "A probe has nothing to fit on. Does it need extra= data, or labelled explanations?"
+        )
         vectors = self.encoder.embed(texts, cache)
         scale = (vectors.std(0) + 1e-6) * np.sqrt(vectors.shape[1])
         model, unseen = fit_ridge(vectors / scale, np.array(targets), np.unique(groups, return_inverse=True)[1])

@@ -5,7 +5,9 @@ import numpy as np
 PENALTIES = np.logspace(-2, 2, 9)
 
 
-def fit_ridge(features: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def fit_ridge(
+    features: np.ndarray, targets: np.ndarray, groups: np.ndarray
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Return ``weight`` and ``bias``, and each row's prediction by a model that saw no row of its group.
 
     The penalty is the one with the lowest leave-one-out error. The intercept is not penalised.

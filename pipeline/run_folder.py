@@ -45,7 +45,9 @@ def claim(folder: Path, config: Config, record: Config) -> Iterator[None]:
         raise UserError(f"Another run is using {folder}.") from error
     try:
         if (folder / CONFIG).exists():
-            require(config["resume"], f"{folder} holds a run already. Choose another folder, or add resume=true to go on.")
+            require(
+                config["resume"], f"{folder} holds a run already. Choose another folder, or add resume=true to go on."
+            )
             _check_unchanged(folder, config, record)
         for leftover in folder.rglob(".*.partial.*"):
             shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
@@ -95,4 +97,6 @@ def _check_unchanged(folder: Path, config: Config, record: Config) -> None:
     changed += [f"the content of {path}" for path, checksum in record["data"].items() if checksum not in checksums]
     if before["processes"] != record["processes"]:
         changed.append(f"the number of processes (was {before['processes']})")
-    require(not changed, f"Cannot resume {folder}, since these changed: {listing(changed)}. Undo that, or start a new run.")
+    require(
+        not changed, f"Cannot resume {folder}, since these changed: {listing(changed)}. Undo that, or start a new run."
+    )

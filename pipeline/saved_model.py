@@ -23,7 +23,10 @@ WEIGHTS, ENTAILMENT, PROBES = "weights.safetensors", "entailment.safetensors", "
 PROMPT, ENCODER = "prompt.txt", "encoder"
 # A manifest names classes to construct. These run no foreign code and send nothing anywhere.
 TRUSTED = {
-    *(f"dissensus.lightning_modules.{name}Head" for name in ("Combination", "Distribution", "Multilabel", "Regression")),
+    *(
+        f"dissensus.lightning_modules.{name}Head"
+        for name in ("Combination", "Distribution", "Multilabel", "Regression")
+    ),
     *(f"dissensus.lightning_modules.{name}" for name in ("Concat", "Fusion", "FusionMLP", "Encoder")),
     *(f"dissensus.entropy.{name}" for name in ("LocalGenerator", "FileExplainer", "HumanExplainer")),
     *(f"dissensus.pipeline.probes.{name}" for name in ("Probe", "ExplanationProbe")),
@@ -48,11 +51,17 @@ def save_system(system: System, folder: Path) -> None:
         if features.entailment and features.entailment.weights:
             (scratch / ENTAILMENT).write_bytes(features.entailment.weights)
         if features.probes:
-            arrays = {f"{name}.{key}": value.copy() for name, probe in features.probes.items() for key, value in probe.state.items()}
+            arrays = {
+                f"{name}.{key}": value.copy()
+                for name, probe in features.probes.items()
+                for key, value in probe.state.items()
+            }
             (scratch / PROBES).write_bytes(safetensors.numpy.save(arrays))
         if features.prompt:
             (scratch / PROMPT).write_text(features.prompt.template, encoding="utf-8")
-        write_manifest(scratch, {"space": asdict(system.space), "fields": system.fields, "sizes": system.sizes, "config": config})
+        write_manifest(
+            scratch, {"space": asdict(system.space), "fields": system.fields, "sizes": system.sizes, "config": config}
+        )
 
 
 def load_system(folder: Path, manifest: Config, context: Context, trust: bool) -> System:
@@ -63,7 +72,9 @@ def load_system(folder: Path, manifest: Config, context: Context, trust: bool) -
         f"{folder} uses {listing(foreign)}, which would run other code or send your text to a server. "
         "If you know where the model comes from, pass --trust.",
     )
-    require(trust or "${" not in str(config), f"{folder} has interpolations in its config, which a saved model never has.")
+    require(
+        trust or "${" not in str(config), f"{folder} has interpolations in its config, which a saved model never has."
+    )
     config["entropy"]["prompt"] = str(folder / PROMPT)
     if (folder / ENCODER).is_dir():
         config["encoder"]["tokenizer"] = str(folder / ENCODER)
@@ -73,7 +84,9 @@ def load_system(folder: Path, manifest: Config, context: Context, trust: bool) -
     features = system.features
     system.sizes, system.fields = manifest["sizes"], manifest["fields"]
     system.assemble(features.encoder.module() if features.encoder else None, recipe=None)
-    unexpected = system.module.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS), strict=False).unexpected_keys
+    unexpected = system.module.load_state_dict(
+        safetensors.torch.load_file(folder / WEIGHTS), strict=False
+    ).unexpected_keys
     require(not unexpected, f"{folder} has weights that its model lacks: {listing(unexpected, 3)}.")
     if features.entailment and (folder / ENTAILMENT).exists():
         features.entailment.weights = (folder / ENTAILMENT).read_bytes()

@@ -36,7 +36,9 @@ class ModelSettings:
         _one_of(self.monitor, ("auto", "wasserstein", *MONITORS), "model.monitor")
         require(0 <= self.dropout < 1, "model.dropout must be at least 0 and below 1.")
         require(self.learning_rate > 0, "model.learning_rate must be above 0.")
-        require(min(self.weight_decay, self.entropy_size) >= 0, "model.weight_decay and entropy_size must not be negative.")
+        require(
+            min(self.weight_decay, self.entropy_size) >= 0, "model.weight_decay and entropy_size must not be negative."
+        )
         require(min(self.batch_size, self.fusion_size) > 0, "model.batch_size and fusion_size must be at least 1.")
 
     @property

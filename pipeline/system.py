@@ -91,7 +91,9 @@ class System:
         else:
             combiner = build(self.config["combiner"], _partial_=True)
             sizes = text, self.sizes["signals"], model.entropy_size
-            self.module = FusionModel(self.space, encoder, *sizes, combiner, head, model.dropout, model.decoding, recipe)
+            self.module = FusionModel(
+                self.space, encoder, *sizes, combiner, head, model.dropout, model.decoding, recipe
+            )
 
     def predict(self, items: Sequence[Item]) -> Predicted:
         inputs = self.features.inputs(items)

@@ -41,7 +41,9 @@ class LightningTracker(Tracker):
 
     def epoch(self, name: str, metrics: Epoch) -> None:
         prefix = "" if name == "model" else name.split("-")[0] + "/"
-        self.logger.log_metrics({key if key == "epoch" else prefix + key: value for key, value in metrics.items()}, self.step)
+        self.logger.log_metrics(
+            {key if key == "epoch" else prefix + key: value for key, value in metrics.items()}, self.step
+        )
         self.step += 1
 
     def close(self, status: str) -> None:
@@ -74,7 +76,11 @@ class WandbTracker(LightningTracker):
 
             split = run.splits[-1]
             predicted, gold = run.scored(split)
-            header = ["id", "text", *(f"{kind}/{label}" for kind in ("predicted", "human") for label in gold.space.labels)]
+            header = [
+                "id",
+                "text",
+                *(f"{kind}/{label}" for kind in ("predicted", "human") for label in gold.space.labels),
+            ]
             rows = [
                 [row["id"], " | ".join(row["text"].values()), *rates.tolist(), *row["rates"]]
                 for row, rates in zip(run.rows("gold", split)[:TABLE_ROWS], predicted, strict=False)

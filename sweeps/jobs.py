@@ -29,7 +29,8 @@ def plain(config: DictConfig) -> dict[str, Any]:
 def job_from(config: DictConfig, hydra: Any, folder: Path | None = None) -> Job:
     choices = {key: value for key, value in hydra.runtime.choices.items() if not key.startswith("hydra/")}
     group = Path(hydra.sweep.dir).name if hydra.mode == RunMode.MULTIRUN else None
-    return Job(plain(config), str(folder or hydra.runtime.output_dir), list(hydra.overrides.task), choices, group)
+    overrides = [one for one in hydra.overrides.task if not one.startswith("sweep=")]  # So they repeat one run.
+    return Job(plain(config), str(folder or hydra.runtime.output_dir), overrides, choices, group)
 
 
 def run_job(job: Job) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -71,14 +71,15 @@ class LaunchedTask:
         hydra = HydraConfig.get()
         folder, trial_id = self.batch[hydra.job.num - self.first]
         job = job_from(config, hydra, folder)
-        job = replace(job, overrides=[one for one in job.overrides if not one.startswith("hydra.")])
         with WorkerGroup(device_sets(job.config["trainer"], 1)[0]) as group:
             if trial_id is None:
                 return group.run(job)
             return group.run(job, reporter(Trial(open_study(**self.study), trial_id)), self.time_limit)
 
 
-def run_launched(next_task: Next, done: Done, launcher: Any, function: LaunchedTask, n_jobs: int, pin: list[str]) -> None:
+def run_launched(
+    next_task: Next, done: Done, launcher: Any, function: LaunchedTask, n_jobs: int, pin: list[str]
+) -> None:
     """Launch ``n_jobs`` tasks at a time, with ``pin`` added to their overrides."""
 
     def batches() -> Iterator[list[Task]]:

@@ -25,7 +25,11 @@ class Dimension:
     @property
     def choices(self) -> list[str]:
         override = self.override
-        return list(override.sweep_string_iterator()) if override.is_sweep_override() else [override.get_value_element_as_str()]
+        return (
+            list(override.sweep_string_iterator())
+            if override.is_sweep_override()
+            else [override.get_value_element_as_str()]
+        )
 
     def suggest(self, trial: Trial) -> str:
         sweep = self.override.value()
@@ -84,7 +88,10 @@ class Space:
         objective = _pick(trial, "objective", list(self.losses))
         # Optuna needs one fixed set of choices per name, so the loss has a name for each such set.
         varies = len(set(map(tuple, self.losses.values()))) > 1
-        chosen = {"objective": objective, "loss": _pick(trial, f"loss@{objective}" if varies else "loss", self.losses[objective])}
+        chosen = {
+            "objective": objective,
+            "loss": _pick(trial, f"loss@{objective}" if varies else "loss", self.losses[objective]),
+        }
         overrides = []
         for key, dimension in sorted(self.dimensions.items(), key=lambda entry: bool(entry[1].when)):
             if not all(

@@ -49,7 +49,9 @@ def open_study(url: str, name: str, maximise: bool, pruning: bool, by_fold: bool
         return _create(url, study_name=name, direction="maximize" if maximise else "minimize", pruner=pruner)
     except Exception as error:
         cause = str(error.__cause__ or error).splitlines()[0]
-        raise UserError(f"Could not open the study at {url}: {cause} (PostgreSQL needs the `postgres` extra.)") from error
+        raise UserError(
+            f"Could not open the study at {url}: {cause} (PostgreSQL needs the `postgres` extra.)"
+        ) from error
 
 
 def reporter(trial: Trial) -> Callable[[int, float], bool]:
@@ -104,7 +106,9 @@ class Ledger:
             trial = self.study.ask()
             trial.set_user_attr("owner", [socket.gethostname(), os.getpid(), psutil.Process().create_time()])
             # Seeded by number, or a resumed sweep and a second worker would each repeat the first draws.
-            self.study.sampler = optuna.samplers.TPESampler(seed=int(digest(self.seed, trial.number)[:8], 16), multivariate=False)
+            self.study.sampler = optuna.samplers.TPESampler(
+                seed=int(digest(self.seed, trial.number)[:8], 16), multivariate=False
+            )
             overrides = suggest(trial)
             trial.set_user_attr("overrides", overrides)
             return trial, overrides

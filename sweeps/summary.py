@@ -11,6 +11,7 @@ from optuna.trial import TrialState
 
 from dissensus.evaluation.reports.comparison import SWEEP_FILE
 from dissensus.foundation.files import write_csv, write_json, write_text
+from dissensus.pipeline.job import Job
 from dissensus.sweeps.study import FORMAT
 
 
@@ -32,13 +33,18 @@ def write_trials(study: optuna.Study, folder: Path) -> None:
     importances = _importances(study)
     write_json(folder / "importances.json", importances)
     maximise = study.direction == optuna.study.StudyDirection.MAXIMIZE
-    write_json(folder / SWEEP_FILE, {"format": FORMAT, "maximise": maximise, "trials": trials, "importances": importances})
+    write_json(
+        folder / SWEEP_FILE, {"format": FORMAT, "maximise": maximise, "trials": trials, "importances": importances}
+    )
 
 
-def write_best(folder: Path, config: dict[str, Any], overrides: list[str]) -> None:
+def write_best(folder: Path, job: Job) -> None:
     command = shlex.join(["dissensus", "train", "--config-dir", str(folder), "--config-name", "best"])
-    header = f"# {command}\n# The same as: {shlex.join(['dissensus', 'train', *overrides])}\n"
-    write_text(folder / "best.yaml", header + yaml.safe_dump({"defaults": ["runtime", "_self_"], **config}, sort_keys=False))
+    header = f"# {command}\n# The same as: {shlex.join(['dissensus', 'train', *job.overrides])}\n"
+    write_text(
+        folder / "best.yaml",
+        header + yaml.safe_dump({"defaults": ["runtime", "_self_"], **job.config}, sort_keys=False),
+    )
 
 
 def _importances(study: optuna.Study) -> dict[str, float]:

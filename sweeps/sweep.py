@@ -45,19 +45,27 @@ class SweepSettings:
 
 
 class Sweep:
-    def __init__(self, settings: Mapping[str, Any], hydra_context: Any, config: DictConfig, arguments: list[str]) -> None:
+    def __init__(
+        self, settings: Mapping[str, Any], hydra_context: Any, config: DictConfig, arguments: list[str]
+    ) -> None:
         values: Any = OmegaConf.to_container(OmegaConf.create(dict(settings)), resolve=True)
         check_section(values, SweepSettings, "hydra.sweeper")
         self.settings = SweepSettings(**values)
-        require(min(self.settings.n_trials, self.settings.n_jobs) > 0, "hydra.sweeper.n_trials and n_jobs must be at least 1.")
+        require(
+            min(self.settings.n_trials, self.settings.n_jobs) > 0,
+            "hydra.sweeper.n_trials and n_jobs must be at least 1.",
+        )
         self.hydra_context, self.config = hydra_context, config
         self.composing = threading.Lock()  # Hydra's composition is not thread-safe.
         self.base = plain(config)
         check_keys(self.base)
+        self.presets = [one for one in arguments if one.startswith(("experiment=", "sweep="))]
         self.space = Space(self.settings.space, arguments, self._current, self._fits)
         signature = [line for line in self.space.signature if not line.startswith(MAY_CHANGE)]
         name = "-".join([*(str(self._current(group)) for group in ("experiment", "sweep")), digest(signature)[:8]])
-        self.folder = Path(str(config.hydra.sweep.dir).removesuffix("/AUTO") + f"/{name}" * config.hydra.sweep.dir.endswith("/AUTO")).resolve()
+        self.folder = Path(
+            str(config.hydra.sweep.dir).removesuffix("/AUTO") + f"/{name}" * config.hydra.sweep.dir.endswith("/AUTO")
+        ).resolve()
         config.hydra.sweep.dir = str(self.folder)
         url = self.settings.storage or f"sqlite:///{self.folder / 'study.sqlite'}"
         check_url(url)
@@ -70,7 +78,9 @@ class Sweep:
             "by_fold": bool(self.base["data"]["folds"]),
         }
         settings_ = self.settings
-        self.ledger = Ledger(open_study(**self.where), signature, settings_.n_trials, settings_.max_failures, settings_.seed)
+        self.ledger = Ledger(
+            open_study(**self.where), signature, settings_.n_trials, settings_.max_failures, settings_.seed
+        )
         self.launched = LaunchedTask(self.where, self.settings.time_limit, [], len(self.ledger.trials()))
 
     def run(self) -> None:
@@ -83,7 +93,10 @@ class Sweep:
             summary.write_trials(ledger.study, self.folder)
         if ledger.over_budget or not ledger.trials(TrialState.COMPLETE, TrialState.RUNNING):
             cause = "".join(f" The last cause: {trial.user_attrs['cause']}" for trial in ledger.failures()[-1:])
-            require(False, f"The sweep stopped after {len(ledger.failures())} failed trials (hydra.sweeper.max_failures).{cause}")
+            require(
+                False,
+                f"The sweep stopped after {len(ledger.failures())} failed trials (hydra.sweeper.max_failures).{cause}",
+            )
         if running := ledger.trials(TrialState.RUNNING):
             say(f"Other workers still run {len(running)} trials. The last to finish reruns the best config.")
             return
@@ -92,10 +105,11 @@ class Sweep:
 
     def _conclude(self) -> None:
         best = self.ledger.study.best_trial
-        overrides = [one for one in best.user_attrs["overrides"] if not one.startswith("sweep=")]
-        overrides += ["data.folds=null"] * self.where["by_fold"]
-        summary.write_best(self.folder, self._compose(Task(overrides, self.folder)).config, overrides)
-        say(f"Best of {self.settings.n_trials}: trial {best.number}, {best.value:.4f}. Its config: {self.folder / 'best.yaml'}")
+        overrides = best.user_attrs["overrides"] + ["data.folds=null"] * self.where["by_fold"]
+        summary.write_best(self.folder, self._compose(Task(overrides, self.folder)))
+        say(
+            f"Best of {self.settings.n_trials}: trial {best.number}, {best.value:.4f}. Its config: {self.folder / 'best.yaml'}"
+        )
         seeds = range(self.base["seed"], self.base["seed"] + self.settings.final_seeds)
         folder = self.folder / "best" / f"trial-{best.number}"
         tasks = iter([Task([*overrides, f"seed={seed}", "resume=true"], folder / f"seed-{seed}") for seed in seeds])
@@ -138,5 +152,5 @@ class Sweep:
         return choices[key] if key in choices else OmegaConf.select(self.config, key)
 
     def _fits(self, objective: str, loss: str) -> bool:
-        config = self._load([f"objective={objective}", f"loss={loss}"])
+        config = self._load([*self.presets, f"objective={objective}", f"loss={loss}"])
         return fits(dict(config.objective), dict(config.loss))

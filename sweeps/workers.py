@@ -107,7 +107,7 @@ class WorkerGroup:
     def stop(self, patience: float) -> None:
         workers, self.workers = self.workers, {}
         for connection in workers:
-            connection.close()
+            connection.close()  # An idle worker takes this as its sign to exit in good order.
         for process in workers.values():
             with suppress(subprocess.TimeoutExpired):
                 process.wait(patience)
@@ -124,7 +124,9 @@ class WorkerGroup:
             environment["DISSENSUS_QUIET"] = "1"
         if devices.distributed:
             size = str(devices.ranks)
-            environment.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(_free_port()), WORLD_SIZE=size, LOCAL_WORLD_SIZE=size)
+            environment.update(
+                MASTER_ADDR="127.0.0.1", MASTER_PORT=str(_free_port()), WORLD_SIZE=size, LOCAL_WORLD_SIZE=size
+            )
             if sys.platform == "linux":
                 environment.setdefault("GLOO_SOCKET_IFNAME", "lo")
         for rank in range(devices.ranks):

@@ -12,7 +12,7 @@ defaults:
 
 entropy:
   prompt: nli
-  samples: 4
+  samples: 8
   shortlist: 2
 model:
   batch_size: 32

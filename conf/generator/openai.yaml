@@ -12,3 +12,4 @@ samples_per_request: 16
 concurrency: 8
 timeout: 120
 retries: 6
+extra_body: null # More fields for each request.

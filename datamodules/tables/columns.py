@@ -16,7 +16,10 @@ NAMES = {
     "split": ["split", "subset partition"],
     "explanation": ["explanation rationale reason"],
     "vote_list": ["votes annotations ratings annotator_labels"],
-    "text": ["text tweet_text", "tweet sentence comment comment_text content post question review message utterance body"],
+    "text": [
+        "text tweet_text",
+        "tweet sentence comment comment_text content post question review message utterance body",
+    ],
 }
 TEXT_PAIRS = [
     pair.split()
@@ -26,7 +29,11 @@ TEXT_PAIRS = [
         "context response",
         "context text",
         "post reply",
-        *(f"{name}{one} {name}{two}" for name in ("text", "sentence", "question") for one, two in ("12", ("_1", "_2"), ("_a", "_b"))),
+        *(
+            f"{name}{one} {name}{two}"
+            for name in ("text", "sentence", "question")
+            for one, two in ("12", ("_1", "_2"), ("_a", "_b"))
+        ),
     )
 ]
 PERSON = r"(?:ann|annotator|rater|coder|worker|judge)"
@@ -37,8 +44,16 @@ VOTES = [
     rf"label_({PERSON}.+)",
     r"(?!majority|hard|gold|soft|pred)(.+)_(?:label|vote|rating)",
 ]
-COUNTS = [r"(?:n|counts?|votes)_(?!votes$|annotators$|annotations$|total$)(.+)", r"(?!total)(.+)_(?:count|votes)", r"counts\.(.+)"]
-SHARES = [r"(?:p|prob|share|soft)_(?!label)(.+)", r"(.+)_(?:share|prob)", r"(?:soft_label|shares|probabilities)[._](.+)"]
+COUNTS = [
+    r"(?:n|counts?|votes)_(?!votes$|annotators$|annotations$|total$)(.+)",
+    r"(?!total)(.+)_(?:count|votes)",
+    r"counts\.(.+)",
+]
+SHARES = [
+    r"(?:p|prob|share|soft)_(?!label)(.+)",
+    r"(.+)_(?:share|prob)",
+    r"(?:soft_label|shares|probabilities)[._](.+)",
+]
 
 
 @dataclass(frozen=True)
@@ -122,7 +137,9 @@ class _Header:
             found = {key: match[1] for key in self.free.values() if (match := re.fullmatch(pattern, key))}
             if len(found) >= least:
                 names = list(found.values())
-                require(len(set(names)) == len(names), f"{self.table.path}: {listing(found)} repeat a name. Rename one.")
+                require(
+                    len(set(names)) == len(names), f"{self.table.path}: {listing(found)} repeat a name. Rename one."
+                )
                 return {name: self.take(key) for key, name in found.items()}
         return {}
 

@@ -100,7 +100,9 @@ def _delimited(path: Path, is_column: IsColumn) -> Rows:
         delimiter = max("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", key=fit)
         # Tab-separated files are often written with no quoting, so a text may open a quote that never closes.
         quoting: Any = csv.QUOTE_NONE if delimiter == "\t" and not _quotes_pair_up(path) else csv.QUOTE_MINIMAL
-        reader = csv.reader(chain(lines, file), delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True)
+        reader = csv.reader(
+            chain(lines, file), delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True
+        )
         number = 0
         try:
             for number, cells in enumerate(reader, 1):
@@ -125,7 +127,9 @@ def _workbook(path: Path, is_column: IsColumn, notes: list[str]) -> Rows:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
-        require(size <= MAX_FILE_BYTES, f"it unpacks to {size // 2**20} MB, past the limit of {MAX_FILE_BYTES // 2**20} MB")
+        require(
+            size <= MAX_FILE_BYTES, f"it unpacks to {size // 2**20} MB, past the limit of {MAX_FILE_BYTES // 2**20} MB"
+        )
         book = load_workbook(path, read_only=True, data_only=True)
     except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
         raise UserError(f"{path} is not a readable workbook: {error}") from error
@@ -136,7 +140,9 @@ def _workbook(path: Path, is_column: IsColumn, notes: list[str]) -> Rows:
             yield number, [_workbook_cell(cell, f"{path}, row {number}") for cell in cells]
 
     try:
-        known = [_find_header([row for _, row in islice(rows(s), HEADER_WITHIN_ROWS)], is_column)[1] for s in book.worksheets]
+        known = [
+            _find_header([row for _, row in islice(rows(s), HEADER_WITHIN_ROWS)], is_column)[1] for s in book.worksheets
+        ]
         best = [sheet for sheet, count in zip(book.worksheets, known, strict=True) if count == max(known)]
         require(
             len(best) == 1 or not max(known),

@@ -109,7 +109,9 @@ def _add_row(
     elif value.get("vote_list"):
         votes = SEPARATORS.split(value["vote_list"].strip("[]"))
         draft.votes += [(None, vocabulary.see(vote.strip(" '\""), row), row, "") for vote in votes]
-    if majority := value.get("majority") or (value.get("label") if layout.votes or layout.counts or layout.shares else ""):
+    if majority := value.get("majority") or (
+        value.get("label") if layout.votes or layout.counts or layout.shares else ""
+    ):
         draft.majority = vocabulary.see(majority, row)
 
 
@@ -125,7 +127,12 @@ def _amount(cell: str, column: str) -> float:
 
 
 def _finish(
-    key: tuple[str | None, str], draft: _Draft, layout: Layout, vocabulary: Vocabulary, space: LabelSpace, notes: list[str]
+    key: tuple[str | None, str],
+    draft: _Draft,
+    layout: Layout,
+    vocabulary: Vocabulary,
+    space: LabelSpace,
+    notes: list[str],
 ) -> Item:
     split, item_id = key
     votes: dict[str, tuple[str, ...]] = {}
@@ -151,7 +158,9 @@ def _finish(
     counts, shares = _amounts(draft, layout, vocabulary, space) if any(draft.amounts) else (None, None)
     majority = vocabulary.meaning.get(draft.majority, ())
     label = majority[0] if len(majority) == 1 else None
-    return Item(item_id, draft.text, votes, counts or Counter(anonymous) or None, shares, label, tuple(explanations), split)
+    return Item(
+        item_id, draft.text, votes, counts or Counter(anonymous) or None, shares, label, tuple(explanations), split
+    )
 
 
 def _amounts(
@@ -160,7 +169,9 @@ def _amounts(
     """The item's counts, or its shares."""
     where = f"{vocabulary.path}, row {draft.row}"
     names = [(vocabulary.meaning[name] or (name,))[0] for name in layout.counts or layout.shares]
-    require(set(names) <= set(space.labels), f"{where}: declare the labels {listing(names)} with --labels or data.labels.")
+    require(
+        set(names) <= set(space.labels), f"{where}: declare the labels {listing(names)} with --labels or data.labels."
+    )
     amounts = dict(zip(names, draft.amounts, strict=True))
     if layout.counts and all(amount.is_integer() for amount in draft.amounts):
         require(space.kind != "multi", f"{where}: multi-choice counts do not say how many voted. Give shares.")
@@ -169,5 +180,8 @@ def _amounts(
     require(max(draft.amounts) <= 1, f"{where}: {listing(draft.amounts)} are neither whole counts nor shares up to 1.")
     if space.kind == "multi":
         return None, amounts
-    require(abs(total - 1) <= SHARE_TOLERANCE, f"{where}: the shares sum to {total:g}. If that is right, set the kind to multi.")
+    require(
+        abs(total - 1) <= SHARE_TOLERANCE,
+        f"{where}: the shares sum to {total:g}. If that is right, set the kind to multi.",
+    )
     return None, {name: amount / total for name, amount in amounts.items()}

@@ -112,7 +112,10 @@ class LocalGenerator(Generator):
     def _decode(self, requests: list[Request], batch_size: int) -> Iterator[list[Row]]:
         limit = self.sampling.max_new_tokens
         jobs = [
-            (self.encode(requests[group[0]].prompt), [Row(at, requests[at].random(self.seed).random(limit)) for at in group])
+            (
+                self.encode(requests[group[0]].prompt),
+                [Row(at, requests[at].random(self.seed).random(limit)) for at in group],
+            )
             for group in by_prompt(requests, min(SAMPLES_PER_SLOT, batch_size))
         ]
         if self.fast and tree_decoder.supports(self.model, max(len(prompt) for prompt, _ in jobs) + limit):

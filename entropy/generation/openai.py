@@ -47,6 +47,7 @@ class OpenAIGenerator(Generator):
         endpoint: ``chat``, or ``completions`` to have the model continue the prompt.
         samples_per_request: sent as ``n``. If the server ignores or refuses it, samples are fetched one by one.
         timeout: seconds to wait for each reply.
+        extra_body: more fields for each request, for a server's own settings.
     """
 
     def __init__(
@@ -63,11 +64,13 @@ class OpenAIGenerator(Generator):
         concurrency: int = 8,
         timeout: float = 120,
         retries: int = 6,
+        extra_body: dict[str, Any] | None = None,
     ) -> None:
         check_base_url(base_url)
         require(min(concurrency, samples_per_request) > 0, "concurrency and samples_per_request must be at least 1.")
         self.url = f"{base_url.rstrip('/')}/{choose(PATHS, endpoint, 'generator.endpoint')}"
         self.settings = {"model": name, "max_tokens": max_new_tokens, "temperature": temperature, "top_p": top_p}
+        self.settings.update(extra_body or {})
         self.api_key_env, self.chat, self.seed = api_key_env, endpoint == "chat", seed
         self.samples_per_request, self.concurrency = samples_per_request, concurrency
         self.timeout, self.retries = timeout, retries
@@ -84,7 +87,10 @@ class OpenAIGenerator(Generator):
         groups = iter(by_prompt(requests, self.samples_per_request))
         stopped = threading.Event()
         running: set[Future[dict[int, Sample]]] = set()
-        with httpx.Client(headers=headers, timeout=self.timeout) as client, ThreadPoolExecutor(self.concurrency) as pool:
+        with (
+            httpx.Client(headers=headers, timeout=self.timeout) as client,
+            ThreadPoolExecutor(self.concurrency) as pool,
+        ):
             try:
                 while True:
                     for group in islice(groups, self.concurrency - len(running)):

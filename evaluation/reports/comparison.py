@@ -20,7 +20,9 @@ LEGEND = (
     "with the one above by paired t-tests, Holm-corrected over the table: * every label differs, † at least one does."
 )
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "†": r"$\dagger$", "–": "--"}
-LATEX.update({"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}, **{mark: "\\" + mark for mark in "&%$#_{}"})
+LATEX.update(
+    {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}, **{mark: "\\" + mark for mark in "&%$#_{}"}
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ def write_comparison(folder: Path, output: Path) -> Report:
     markdown = "\n".join(map(_markdown, tables))
     page = output / ("comparison.html" if (output / RECORD).exists() else "report.html")  # A run has its own report.
     charts = [_chart(comparison) for comparison in comparisons]
-    write_page(page, "comparison.html", title=folder.resolve().name, tables=tables, charts=charts, sweeps=sweeps, legend=LEGEND)
+    write_page(
+        page, "comparison.html", title=folder.resolve().name, tables=tables, charts=charts, sweeps=sweeps, legend=LEGEND
+    )
     write_text(output / "report.md", f"{markdown}\n{LEGEND}\n")
     write_text(output / "report.tex", "% Needs \\usepackage{booktabs}\n" + "\n".join(map(_latex, tables)))
     return Report(page, markdown, tables)
@@ -46,14 +50,29 @@ def write_comparison(folder: Path, output: Path) -> Report:
 
 def _table(comparison: Comparison) -> dict[str, Any]:
     metric, space = comparison.metric, comparison.contenders[0].gold.space
-    others = [f"manhattan/{label}" for label in space.labels] if space.kind == "multi" else ["kl", "macro_f1", "micro_f1", "hard_cross_entropy"]
+    others = (
+        [f"manhattan/{label}" for label in space.labels]
+        if space.kind == "multi"
+        else ["kl", "macro_f1", "micro_f1", "hard_cross_entropy"]
+    )
     rows, systems = [], []
     for contender, mark in zip(comparison.contenders, comparison.marks, strict=True):
-        values = {name: (float(contender.scores[name].mean()), *interval(contender.draws[name])) for name in [metric, *others]}
+        values = {
+            name: (float(contender.scores[name].mean()), *interval(contender.draws[name])) for name in [metric, *others]
+        }
         runs, gap = len(contender.predictions), comparison.gap(contender)
         spread = float(contender.scores[metric].std(ddof=1)) if runs > 1 else None
         first, *rest = map(_with_interval, values.values())
-        rows.append([contender.name, str(runs), f"{first} {mark}".strip(), number(spread), _with_interval(gap) if rows else "–", *rest])
+        rows.append(
+            [
+                contender.name,
+                str(runs),
+                f"{first} {mark}".strip(),
+                number(spread),
+                _with_interval(gap) if rows else "–",
+                *rest,
+            ]
+        )
         systems.append({"name": contender.name, "runs": runs, "scores": values, "sd": spread, "gap": gap, "mark": mark})
     header = ["system", "runs", metric, "sd", "gap to best", *others]
     return {"title": comparison.title, "header": header, "rows": rows, "systems": systems}
@@ -75,7 +94,9 @@ def _sweep(path: Path) -> dict[str, Any]:
     finished = [trial for trial in sweep["trials"] if trial["state"] == "complete"]
     figures = []
     if finished:
-        figures.append(plots.sweep_history([t["number"] for t in finished], [t["value"] for t in finished], sweep["maximise"]))
+        figures.append(
+            plots.sweep_history([t["number"] for t in finished], [t["value"] for t in finished], sweep["maximise"])
+        )
     if importances := sweep["importances"]:
         figures.append(plots.bars(list(importances), list(importances.values()), "importance"))
     return {
@@ -91,7 +112,9 @@ def _markdown(table: dict[str, Any]) -> str:
     def line(cells: list[str]) -> str:
         return "| " + " | ".join(re.sub(r"[|<>`\\]|\](?=\()", r"\\\g<0>", cell) for cell in cells) + " |\n"
 
-    return f"### {table['title']}\n\n" + "".join(map(line, [table["header"], ["---"] * len(table["header"]), *table["rows"]]))
+    return f"### {table['title']}\n\n" + "".join(
+        map(line, [table["header"], ["---"] * len(table["header"]), *table["rows"]])
+    )
 
 
 def _latex(table: dict[str, Any]) -> str:
@@ -99,4 +122,6 @@ def _latex(table: dict[str, Any]) -> str:
         return " & ".join("".join(LATEX.get(mark, mark) for mark in cell) for cell in cells) + " \\\\\n"
 
     start = f"% {table['title']}\n\\begin{{tabular}}{{l{'r' * (len(table['header']) - 1)}}}\n\\toprule\n"
-    return f"{start}{line(table['header'])}\\midrule\n{''.join(map(line, table['rows']))}\\bottomrule\n\\end{{tabular}}\n"
+    return (
+        f"{start}{line(table['header'])}\\midrule\n{''.join(map(line, table['rows']))}\\bottomrule\n\\end{{tabular}}\n"
+    )

@@ -49,7 +49,9 @@ def predicted_against_human(predicted: np.ndarray, gold: Gold) -> Figure:
     jitter = np.random.default_rng(0).uniform(-0.015, 0.015, (2, len(predicted[rows])))
     for at, (axis, label) in enumerate(zip(axes, labels, strict=True)):
         axis.plot([0, 1], [0, 1], color=GREY, linewidth=1)
-        axis.scatter(gold.rates[rows, at] + jitter[0], predicted[rows, at] + jitter[1], 12, BLUE, alpha=0.4, linewidths=0)
+        axis.scatter(
+            gold.rates[rows, at] + jitter[0], predicted[rows, at] + jitter[1], 12, BLUE, alpha=0.4, linewidths=0
+        )
         axis.set(title=label, xlabel="human rate", ylabel="predicted rate")
     return figure
 
@@ -78,7 +80,9 @@ def confusion(predicted: np.ndarray, gold: Gold) -> Figure:
         axis.set_xticks(range(len(labels)), labels, rotation=30, ha="right")
         axis.set_yticks(range(len(labels)), labels)
         for (row, column), count in np.ndenumerate(counts):
-            axis.text(column, row, count, ha="center", va="center", color="white" if count > counts.max() / 2 else "black")
+            axis.text(
+                column, row, count, ha="center", va="center", color="white" if count > counts.max() / 2 else "black"
+            )
     axis.set(xlabel="likeliest predicted label", ylabel="majority label")
     return figure
 

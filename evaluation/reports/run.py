@@ -15,7 +15,15 @@ from dissensus.evaluation.reports.pages import write_page
 from dissensus.evaluation.runs import Run
 
 WORST_ITEMS = 10
-SOFT = ("manhattan", "wasserstein", "soft_cross_entropy", "kl", "jensen_shannon", "calibration_error", "entropy_correlation")
+SOFT = (
+    "manhattan",
+    "wasserstein",
+    "soft_cross_entropy",
+    "kl",
+    "jensen_shannon",
+    "calibration_error",
+    "entropy_correlation",
+)
 HARD = ("macro_f1", "accuracy", "hard_cross_entropy")
 
 

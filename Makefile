@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install run test lint bench
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+run: install
+	$(BIN)/python train.py $(ARGS)
+
+test: install
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+# mypy finds a package by its folder's name, so it gets a link with that name.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	folder=$$(mktemp -d) && ln -s "$(CURDIR)" "$$folder/dissensus" && cd "$$folder" && \
+	"$(CURDIR)/$(BIN)/mypy" --config-file dissensus/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" dissensus; \
+	status=$$?; rm -r "$$folder"; exit $$status
+
+.venv-peers/.installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --requirement benchmarks/peers.txt
+	touch $@
+
+bench: install .venv-peers/.installed
+	$(BIN)/python benchmarks/run.py $(ARGS)

@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import command, write_rows
+
+from dissensus.pipeline.validation import options
+
+
+def test_help_lists_the_experiments(cli):
+    text = cli("--help")
+    assert all(name in text for name in options("experiment"))
+
+
+def test_the_light_tools_do_not_import_torch(reviews, tmp_path):
+    (tmp_path / "p.tsv").write_text("".join(f"r{number}\t[1,0,0]\n" for number in range(61)))
+    script = f"""
+import sys
+from dissensus.cli.main import app
+for arguments in (["--help"], ["inspect", "{reviews}"], ["score", "{reviews}", "p.tsv"]):
+    app(arguments, standalone_mode=False)
+import hydra_plugins.dissensus_sweeper
+sys.exit(bool({{"torch", "optuna"}} & set(sys.modules)))
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train model.drpout=0.1", "Valid keys under model: batch_size, decoding, dropout"),
+        ("train loss=hinge", "cross_label"),
+        ("train generator=file", "add generator.path=VALUE"),
+        ("train sweep=table1", "-m"),
+        ("train resume=nowhere", "not a run folder"),
+        ("inspect nothing.csv", "nothing.csv does not exist"),
+    ],
+)
+def test_a_mistake_is_a_short_message(arguments, message, tmp_path):
+    done = command(*arguments.split(), check=False)
+    assert done.returncode == 1 and message in done.stderr and "Traceback" not in done.stderr
+    assert not list(tmp_path.glob("outputs/*"))
+
+
+def test_own_data_in_one_quiet_command(reviews, tiny, tmp_path):
+    (tmp_path / "my_conf" / "loss").mkdir(parents=True)
+    (tmp_path / "my_conf" / "loss" / "huber.yaml").write_text("_target_: plugins.Huber\n")
+    done = command(
+        "train", "--config-dir", "my_conf", f"data.path={reviews}", f"encoder.name={tiny / 'roberta'}", "loss=huber"
+    )
+    assert "Chose objective=distribution" in done.stderr and "warn" not in done.stderr.lower()
+    assert "95% interval" in done.stdout and "report.html" in done.stdout and "dissensus predict" in done.stdout
+
+
+def test_entropy_of_given_texts(cli, tiny, tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"id": "q", "samples": ["same", "same", "", ""]}))
+    write_rows(tmp_path / "a.csv", [["id", "sample"], *(["q", text] for text in ("same", "same", "", ""))])
+    for name in ("a.jsonl", "a.csv"):
+        (row,) = cli("entropy", name, "--entailment", tiny / "nli", "--json")
+        assert (row["id"], row["cluster_ids"], row["representatives"]) == ("q", [0, 0, 1, 1], ["same", ""])
+        assert row["entropy"] == pytest.approx(np.log(2))
+
+
+@pytest.mark.parametrize(("labels", "names"), [([], ["all"]), (["--labels", "yes,no"], ["yes", "no", "yes+no"])])
+def test_entropy_of_items(cli, tiny, tmp_path, labels, names):
+    write_rows(tmp_path / "q.csv", [["question"], ["Why?"], ["Where?"]])
+    rows = cli(
+        "entropy",
+        "q.csv",
+        "--generator",
+        tiny / "llama",
+        "--entailment",
+        tiny / "nli",
+        "--samples",
+        2,
+        *labels,
+        "--json",
+    )
+    assert [list(row["entropies"]) for row in rows] == [names] * 2

@@ -1,0 +1,77 @@
+import csv
+import re
+
+import numpy as np
+import pytest
+from helpers import review_rows, write_rows
+
+from dissensus.datamodules import LabelSpace
+from dissensus.evaluation import Gold
+from dissensus.evaluation.comparison import Comparison, Contender
+
+HOSTILE = "<script>alert(1)</script> $x^$"
+
+
+@pytest.fixture
+def hostile(tmp_path):
+    rows = [[cell.replace("none", HOSTILE) for cell in row] for row in review_rows()]
+    for row in rows[1:]:
+        row[1] = f"={row[1]} {HOSTILE}"
+    return write_rows(tmp_path / "hostile.csv", rows)
+
+
+def assert_safe(page):
+    html = page.read_text()
+    assert "<script" not in html and not re.search(r'(src|href)="(?!data:)', html)
+    return html
+
+
+def test_a_runs_report_shows_text_as_text(train, classifier, hostile):
+    html = assert_safe(train(*classifier, f"data.path={hostile}")[0] / "report.html")
+    assert "&lt;script&gt;" in html and html.count("<img") == 4
+
+
+def test_a_report_groups_seeds_into_systems(train, classifier, cli, tmp_path):
+    runs = {
+        (loss, seed): train(*classifier, f"loss={loss}", f"seed={seed}")[1]
+        for loss in ("kl", "weighted_ce")
+        for seed in (0, 1)
+    }
+    tables = {table["title"]: table["systems"] for table in cli("report", "runs", "--json")["tables"]}
+    systems = {system["name"]: system for system in tables["test, blind track, 6 items"]}
+    assert set(systems) == {"loss=kl", "loss=weighted_ce"}
+    mean, low, high = systems["loss=kl"]["scores"]["soft_cross_entropy"]
+    assert low < mean < high and mean == pytest.approx(
+        np.mean([runs["kl", seed]["test/soft_cross_entropy"] for seed in (0, 1)])
+    )
+    assert "loss=kl" in assert_safe(tmp_path / "runs" / "report.html")
+    assert r"loss=weighted\_ce & 2" in (tmp_path / "runs" / "report.tex").read_text()
+    assert "| loss=kl | 2 |" in (tmp_path / "runs" / "report.md").read_text()
+    assert "no finished run" in cli("report", "store", fails=True)
+
+
+def test_marks_say_how_many_labels_differ():
+    random = np.random.default_rng(0)
+    gold = Gold(LabelSpace(("a", "b"), "multi"), np.zeros((60, 2)), np.zeros(60, int))
+    offsets = {"all worse": [0.4, 0.2], "best": [0, 0], "one worse": [0.2, 0], "same": [0, 0]}
+    noise = random.uniform(0, 0.1, (60, 2))
+    comparison = Comparison(
+        "", "manhattan", [Contender(name, [noise + offset], gold) for name, offset in offsets.items()]
+    )
+    names = [contender.name for contender in comparison.contenders]
+    assert list(zip(names, comparison.marks, strict=True)) == [
+        ("best", ""),
+        ("same", ""),
+        ("one worse", "†"),
+        ("all worse", "*"),
+    ]
+    assert comparison.gap(comparison.contenders[2]) == pytest.approx((0.2, 0.2, 0.2))
+
+
+def test_audit_ranks_lone_votes_first_and_keeps_text_as_text(cli, tiny, hostile, tmp_path):
+    result = cli("audit", hostile, "--encoder", tiny / "roberta", "--output", "review", "--json")
+    votes = [finding["votes"] for finding in result["ranking"]]
+    assert votes == sorted(votes) and result["ranking"][0]["reason"].startswith("1 of 3 annotators")
+    with (tmp_path / "review" / "audit.csv").open(encoding="utf-8-sig") as file:
+        assert {row["text"][:2] for row in csv.DictReader(file)} == {"'="}
+    assert "&lt;script&gt;" in assert_safe(tmp_path / "review" / "audit.html")

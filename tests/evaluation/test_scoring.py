@@ -1,0 +1,76 @@
+import json
+
+import pytest
+
+from dissensus.datamodules import read_corpus
+from dissensus.evaluation.predictions import prediction_rows, write_submission
+
+
+@pytest.mark.parametrize(
+    ("gold", "submission", "metric", "expected"),
+    [
+        ("VariErrNLI/VariErrNLI_test", "VariErrNLI_test_soft", "manhattan", 0.63800),
+        ("VariErrNLI/VariErrNLI_dev", "ven_dev_soft", "manhattan", 0.62726),
+        ("MP/MP_test", "MP_test_soft", "manhattan", 0.43867),
+        ("Paraphrase/Paraphrase_test", "Paraphrase_test_soft", "wasserstein", 1.60517),
+    ],
+)
+def test_reference_scores(shared, cli, gold, submission, metric, expected):
+    scores = cli(
+        "score", shared / "LeWiDi_3-2025" / f"{gold}.json", shared / "submissions" / f"{submission}.tsv", "--json"
+    )
+    assert (scores["official_metric"], scores[metric]) == (metric, pytest.approx(expected, abs=1e-4))
+
+
+@pytest.mark.parametrize(
+    ("gold", "name", "fields"),
+    [
+        ("LeWiDi_3-2025/VariErrNLI/VariErrNLI_test.json", "VariErrNLI_test_soft.tsv", 6),
+        ("LeWiDi_3-2025/CSC/CSC_test.json", "CSC_test_soft.tsv", 7),
+        ("LeWiDi_2-2023/HS-Brexit_dataset/HS-Brexit_test.json", "HS-Brexit_results.tsv", 1),
+        ("enthymeme/test_set_sample.csv", "test.csv", 6),
+        ("enthymeme/test_set_sample.csv", "test.json", 1),
+    ],
+)
+def test_a_submission_of_the_votes_scores_zero(shared, cli, tmp_path, gold, name, fields):
+    corpus = read_corpus(shared / gold)
+    rows = prediction_rows([item.id for item in corpus.items], corpus.space.rates(corpus.items), corpus.space)
+    write_submission(tmp_path, "test", rows, corpus.space, corpus.task)
+    assert len((tmp_path / name).read_text().splitlines()[0].split(",")) == fields
+    assert cli("score", shared / gold, tmp_path / name, "--json")["manhattan"] == pytest.approx(0)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("1\t[1,0]", "missing 1 ids of the gold file: 2"),
+        ("1\t[1,0]\n2\t[1,0]\n3\t[1,0]", "1 extra ids"),
+        ("1\t[1,0]\n1\t[1,0]", "duplicate ids: 1"),
+        ("1\t[1,0]\n2\t[1,0,0]", "row 2: 3 numbers for the 2 labels"),
+        ("1\t[nan,0]\n2\t[1,0]", "row 1: a probability is NaN"),
+        ("1\t[0.9,0.9]\n2\t[1,0]", "row 1: the row sums to 1.8"),
+        ("0\t1\t0", "has 1 rows, and the gold file 2"),
+    ],
+)
+def test_bad_predictions(cli, tmp_path, lines, message):
+    (tmp_path / "gold.csv").write_text("id,label\n1,a\n2,b\n")
+    (tmp_path / "p.tsv").write_text(lines)
+    assert message in cli("score", "gold.csv", "p.tsv", fails=True)
+
+
+def test_our_predictions_are_matched_by_id_and_label(cli, tmp_path):
+    (tmp_path / "gold.csv").write_text("id,label,split\n1,a,test\n2,b,test\n3,a,train\n")
+    rows = [{"id": 2, "probabilities": {"b": 1, "a": 0}}, {"id": "1", "probabilities": {"b": 0.25, "a": 0.75}}]
+    (tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert cli("score", "gold.csv", "p.jsonl", "--json")["manhattan"] == pytest.approx(0.25)
+
+
+def test_inspect(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("text,ann1,ann2,split\nx,a,b,train\ny,a,a,train\n x ,b,,test\n")
+    facts = cli("inspect", "a.csv", "--json")
+    assert [facts[key] for key in ("items", "annotators", "votes", "ties")] == [3, 2, {"a": 3, "b": 2}, 1]
+    assert facts["shared_texts"] == {"train and test": 1}
+    assert facts["annotator_label_use"]["ann2"] == {"a": 1, "b": 1}
+    assert facts["disagreement_by_class"]["a"] == {"items": 2, "disputed": 0.5}
+    (tmp_path / "a.csv").write_text("text,label\nx,a\ny,[b]\n")
+    assert "undefined" in cli("inspect", "a.csv") and "[b]" in cli("inspect", "a.csv")

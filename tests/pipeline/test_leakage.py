@@ -1,0 +1,109 @@
+"""Held-out votes and explanations must change no prediction."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import ROOT, jsonl, predictions
+from sklearn.linear_model import Ridge
+
+from dissensus.datamodules import read_corpus
+from dissensus.datamodules.splits import fold_numbers
+from dissensus.pipeline import ridge
+
+DEMO = ROOT / "datamodules" / "bundled" / "demo.jsonl"
+LABELS = ("contradiction", "entailment", "neutral")
+
+
+def write(path, rows):
+    path.write_text("\n".join(map(json.dumps, rows)))
+    return path
+
+
+def relabelled(row):
+    """The same explanations under other labels, by other authors, in another order."""
+    moved = {
+        new: [{**entry, "annotator": f"x{entry['annotator']}"} for entry in row[old][::-1]]
+        for old, new in zip(LABELS, LABELS[1:] + LABELS[:1], strict=True)
+    }
+    return {**row, **moved}
+
+
+@pytest.fixture
+def probes(tiny):
+    names = [f"probe.{name}.encoder.name={tiny / 'nli'}" for name in ("crowd", "votes")]
+    return ["probe=[crowd,votes]", *names, "model.decoding=mean"]
+
+
+def test_the_blind_track_is_blind(train, small, probes, tmp_path):
+    rows = jsonl(DEMO)
+    votes = write(tmp_path / "train.jsonl", rows[:28])
+    reworded = [json.loads(json.dumps(relabelled(row)).replace('"reason": "', '"reason": "Not ')) for row in rows[28:]]
+    found = []
+    for name, test in {
+        "same": rows[28:],
+        "changed": reworded,
+        "removed": [{**row, **{x: [] for x in LABELS}} for row in rows[28:]],
+    }.items():
+        everything = write(tmp_path / f"all-{name}.jsonl", rows[:28] + test)
+        files = f"data.path={votes}", f"data.test_path={write(tmp_path / f'{name}.jsonl', test)}"
+        extra = f"data.gold_explanations={everything}", f"extra.files=[{everything}]", "extra.train=true"
+        found.append(predictions(train(*small, *probes, *files, *extra)[0]))
+    assert np.array_equal(found[0], found[1]) and np.array_equal(found[0], found[2])
+
+
+@pytest.mark.parametrize("track", ["blind", "explained"])
+def test_a_folds_own_votes_change_none_of_its_predictions(train, small, probes, tiny, tmp_path, track):
+    overrides = [*small, *probes]
+    if track == "explained":
+        explained = f"probe.explanations.encoder.name={tiny / 'nli'}", "probe.explanations.encoder.views=[mean]"
+        overrides = [one for one in small if not one.startswith("generator.")]
+        overrides += ["generator=human", "probe=explanations", *explained, "model.decoding=mean"]
+
+    def cross_validate(name, rows):
+        path = write(tmp_path / f"{name}.jsonl", rows)
+        folder, metrics = train(
+            *overrides, f"data.path={path}", f"extra.files=[{path}]", "data.folds=3", "data.test_size=0"
+        )
+        assert json.loads((folder / "run.json").read_text())["track"] == track
+        assert not any(key.startswith("test/") for key in metrics)
+        by_id = {row["id"]: list(row["probabilities"].values()) for row in jsonl(folder / "predictions" / "cv.jsonl")}
+        return np.array([by_id[row["id"]] for row in rows])
+
+    rows, folds = jsonl(DEMO), np.array(fold_numbers(read_corpus(DEMO).items, 3, seed=0))
+    before = cross_validate("before", rows)
+    for fold in range(3):
+        after = cross_validate(
+            str(fold), [relabelled(row) if own == fold else row for row, own in zip(rows, folds, strict=True)]
+        )
+        assert np.array_equal(before[folds == fold], after[folds == fold])
+        assert not np.allclose(before[folds != fold], after[folds != fold])
+
+
+@pytest.mark.parametrize("width", [4, 40])
+def test_ridge_predicts_each_group_as_if_it_had_never_seen_it(monkeypatch, width):
+    monkeypatch.setattr(ridge, "PENALTIES", [0.7])
+    random = np.random.default_rng(0)
+    features, targets, groups = random.normal(size=(20, width)), random.normal(size=(20, 2)), random.integers(0, 8, 20)
+    model, unseen = ridge.fit_ridge(features, targets, groups)
+    assert np.allclose(features @ model["weight"] + model["bias"], Ridge(0.7).fit(features, targets).predict(features))
+    for own in (groups == group for group in set(groups)):
+        assert np.allclose(unseen[own], Ridge(0.7).fit(features[~own], targets[~own]).predict(features[own]))
+
+
+def test_audit_reads_no_second_round_field(cli, shared, tiny, tmp_path):
+    rows = jsonl(shared / "varierr" / "varierr.json")[:80]
+    first_round = [
+        {
+            **{key: row[key] for key in ("id", "context", "statement")},
+            **{
+                label: [{key: entry[key] for key in ("annotator", "reason")} for entry in row[label]]
+                for label in LABELS
+            },
+        }
+        for row in rows
+    ]
+    models = "--encoder", tiny / "nli", "--entailment", tiny / "nli", "--json"
+    full, stripped = (cli("audit", write(tmp_path / "v.json", one), *models) for one in (rows, first_round))
+    assert full["ranking"] == stripped["ranking"]
+    assert 0.25 < full["average_precision"] <= 1 and stripped["average_precision"] is None

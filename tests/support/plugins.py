@@ -1,0 +1,74 @@
+"""What a user might plug in by ``_target_``, and the same hooks misused to inject faults."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+import torch
+from pytorch_lightning import Callback
+
+from dissensus.datamodules import Corpus, Item, LabelSpace
+from dissensus.datamodules.lightning import Examples
+from dissensus.lightning_modules import Encoder
+from dissensus.losses import Term
+
+
+class Huber(torch.nn.Module):
+    def forward(self, output, target):
+        return torch.nn.functional.huber_loss(output.rates, target.rates)
+
+
+class LetterCounts(Encoder):
+    def check(self):
+        pass
+
+    def examples(self, texts, cache):
+        return Examples({"text": torch.tensor([[float(text.first.count(c)) for c in "abdgno"] for text in texts])})
+
+
+def read_lines(path):
+    lines = [line.split(":", 1) for line in path.read_text().splitlines()]
+    items = [Item(str(at), {"text": text}, {"reader": (label,)}) for at, (label, text) in enumerate(lines)]
+    return Corpus(tuple(items), LabelSpace(tuple(sorted({label for label, _ in lines}))), files=(path,))
+
+
+class Fault(Term):
+    """A regulariser that fails in the way named, on the last rank."""
+
+    def __init__(self, kind):
+        super().__init__()
+        self.kind = kind
+
+    def forward(self, output, target):
+        if os.environ.get("RANK", "0") == str(int(os.environ.get("WORLD_SIZE", 1)) - 1):
+            if self.kind == "raise":
+                raise RuntimeError("injected")
+            if self.kind == "kill":
+                os.kill(os.getpid(), signal.SIGKILL)
+            if self.kind == "hang":
+                time.sleep(600)
+            if self.kind == "slow":
+                time.sleep(0.1)
+        return output.rates.sum() * (float("nan") if self.kind == "nan" else 0)
+
+
+class Witness(Callback):
+    """Appends what each rank holds after each epoch to a file."""
+
+    def __init__(self, path):
+        self.path = Path(path)
+
+    def on_train_epoch_end(self, trainer, module):
+        row = {
+            "rank": trainer.global_rank,
+            "ranks": trainer.world_size,
+            "pid": os.getpid(),
+            "epoch": trainer.current_epoch,
+            "rate": module.recipe.learning_rate,
+            "weights": sum(weight.double().sum().item() for weight in module.parameters()),
+            "training": all(part.training for part in module.modules()),
+        }
+        with self.path.open("a") as file:
+            file.write(json.dumps(row) + "\n")

@@ -1,0 +1,76 @@
+"""Tiny random models of real architectures, with a real byte-level tokenizer."""
+
+from pathlib import Path
+
+import torch
+
+SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+CORPUS = """the context says that the statement is not true because nothing is known about it
+Context: Statement: Judgment: Explanation: Text: Label: entailment neutral contradiction good bad film food was"""
+NLI = {"id2label": {0: "contradiction", 1: "entailment", 2: "neutral"}}
+IDS = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
+SIZE = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
+
+
+def tokenizer():
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+    from transformers import PreTrainedTokenizerFast
+
+    inner = Tokenizer(models.BPE())
+    inner.pre_tokenizer, inner.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=360, special_tokens=SPECIAL, initial_alphabet=alphabet, show_progress=False
+    )
+    inner.train_from_iterator([CORPUS], trainer)
+    inner.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    names = dict(zip(["bos_token", "pad_token", "eos_token", "unk_token", "mask_token"], SPECIAL, strict=True))
+    return PreTrainedTokenizerFast(tokenizer_object=inner, model_input_names=["input_ids", "attention_mask"], **names)
+
+
+def build(folder: Path) -> None:
+    import transformers as hf
+
+    words = tokenizer()
+    common = {"vocab_size": len(words), "initializer_range": 0.3, **IDS}
+    roberta = {**common, **SIZE, "max_position_embeddings": 130}
+    llama = {**common, **SIZE, "num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 4096}
+    bart = {
+        f"{side}_{key}": n
+        for side in ("encoder", "decoder")
+        for key, n in (("layers", 2), ("attention_heads", 2), ("ffn_dim", 32))
+    }
+    makers = {
+        "llama": lambda: hf.LlamaForCausalLM(hf.LlamaConfig(**llama)),
+        "gpt2": lambda: hf.GPT2LMHeadModel(hf.GPT2Config(n_embd=16, n_layer=2, n_head=2, **common)),
+        "windowed": lambda: hf.MistralForCausalLM(hf.MistralConfig(**llama, sliding_window=8)),
+        "nli": lambda: hf.RobertaForSequenceClassification(hf.RobertaConfig(**roberta, **NLI)),
+        "bart": lambda: hf.BartForSequenceClassification(
+            hf.BartConfig(d_model=16, init_std=0.3, **bart, **common, **NLI)
+        ),
+        "roberta": lambda: hf.RobertaForMaskedLM(hf.RobertaConfig(**{**roberta, "initializer_range": 0.05})),
+    }
+    for name, make in makers.items():
+        torch.manual_seed(1)
+        make().save_pretrained(folder / name)
+        words.save_pretrained(folder / name)
+
+
+def bertweet(folder: Path) -> Path:
+    """BERTweet's own tokenizer class and 130 positions, on a vocabulary of letters and a few words."""
+    import transformers as hf
+
+    folder.mkdir()
+    words = ["@USER", "HTTPURL"]
+    merges = [
+        f"{word[:at]} {word[at]}{'</w>' * (at == len(word) - 1)} 1" for word in words for at in range(1, len(word))
+    ]
+    pieces = words + [letter + mark for letter in "abcdefghijklmnopqrstuvwxyz:_/.@" for mark in ("", "@@")]
+    (folder / "vocab.txt").write_text("".join(f"{piece} 1\n" for piece in pieces))
+    (folder / "bpe.codes").write_text("\n".join(merges) + "\n")
+    size = len(hf.BertweetTokenizer(str(folder / "vocab.txt"), str(folder / "bpe.codes")))
+    config = hf.RobertaConfig(
+        vocab_size=size, max_position_embeddings=130, tokenizer_class="BertweetTokenizer", **SIZE, **IDS
+    )
+    hf.RobertaForMaskedLM(config).save_pretrained(folder)
+    return folder

@@ -1,0 +1,226 @@
+"""Sweeps and DDP, in real processes."""
+
+import csv
+import json
+import os
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import uuid
+from collections import defaultdict
+from contextlib import suppress
+
+import numpy as np
+import optuna
+import psutil
+import pytest
+from helpers import ROOT, command, config_for, environment, jsonl, predictions, probabilities, start, wait_until
+
+from dissensus.pipeline.job import Job
+from dissensus.pipeline.predictor import Predictor
+from dissensus.sweeps.workers import Devices, WorkerGroup
+
+FAULT = "+regularizer.fault._target_=plugins.Fault"
+RATES = "model.learning_rate=tag(log,interval(1e-4,1e-1))"
+
+
+@pytest.fixture
+def witness(tmp_path):
+    path = tmp_path / "witness.jsonl"
+    return path, f"+trainer.callbacks=[{{_target_:plugins.Witness,path:{path}}}]"
+
+
+def sweep(*overrides, folder="sweep", **sweeper):
+    settings = [f"hydra.sweeper.{key}={value}" for key, value in {"final_seeds": 0, **sweeper}.items()]
+    return ["train", "-m", "sweep=custom", f"hydra.sweep.dir={folder}", *overrides, *settings]
+
+
+def trials(folder="sweep"):
+    with open(f"{folder}/trials.csv", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def assert_ranks_agree(path):
+    """Returns the learning rates seen."""
+    ranks = defaultdict(list)
+    for row in jsonl(path):
+        assert row["ranks"] == 2 and row["training"]
+        ranks[row["rank"]].append((row["rate"], row["epoch"], row["weights"]))
+    assert ranks[0] == ranks[1]
+    return {rate for rate, _, _ in ranks[0]}
+
+
+def test_a_ddp_sweep(classifier, witness, tmp_path):
+    done = command(*sweep(*classifier, witness[1], RATES, "trainer=ddp_cpu", "logger=wandb", n_trials=3, final_seeds=2))
+    found = trials()
+    assert assert_ranks_agree(witness[0]) == {float(trial["model.learning_rate"]) for trial in found}
+    assert [trial["state"] for trial in found] == ["complete"] * 3
+    assert len({row["pid"] for row in jsonl(witness[0])[:12]}) == 2  # The trials shared their processes.
+    for path in (tmp_path / "sweep" / "trials").glob("*/metrics.json"):
+        assert not any(key.startswith("test/") for key in json.loads(path.read_text()))
+    assert "test, blind track" in done.stdout and (tmp_path / "sweep" / "importances.json").exists()
+    assert len(list((tmp_path / "sweep").rglob("*.wandb"))) == 3 + 2  # From rank 0 only.
+    best = command("train", "--config-dir", "sweep", "--config-name", "best", "--cfg", "job").stdout
+    assert min(found, key=lambda trial: float(trial["value"]))["model.learning_rate"] in best and "test: true" in best
+
+
+def test_a_ddp_grid_of_the_whole_pipeline(small, witness, tmp_path):
+    grid = "trainer=ddp_cpu", "model.learning_rate=0.01,0.02", "model.decoding=mean", "entailment.unfrozen_layers=1"
+    command("train", "-m", *small, *grid, witness[1], "hydra.sweep.dir=grid")
+    assert assert_ranks_agree(witness[0]) == {0.01, 0.02}
+    with sqlite3.connect(tmp_path / "store" / "stages.sqlite") as database:
+        query = "SELECT count(*) FROM results WHERE stage = 'generation'"
+        assert database.execute(query).fetchone() == (36 * 3 * 2,)
+    run = tmp_path / "grid" / "1"
+    gold = jsonl(run / "gold" / "test.jsonl")
+    alone = probabilities(Predictor(run).predict([row["text"] for row in gold]))
+    metrics = json.loads((run / "metrics.json").read_text())
+    assert len(gold) == metrics["test/items"] == 7
+    assert metrics["test/manhattan"] == pytest.approx(
+        2 * np.abs(alone - [row["rates"] for row in gold]).mean(), abs=1e-5
+    )
+
+
+def test_a_crash_fails_one_trial_and_pruning_stops_both_ranks(classifier, witness, tmp_path):
+    def job(name, *extra):
+        sizes = "model.batch_size=1", "data.val_size=0.2", "trainer.max_epochs=3", "model.patience=null"
+        return Job(config_for(*classifier, "trainer=ddp_cpu", witness[1], *sizes, *extra), str(tmp_path / name))
+
+    with WorkerGroup(Devices(ranks=2, distributed=True, threads=1)) as group:
+        crashed = group.run(job("crash", FAULT, "+regularizer.fault.kind=raise"))
+        assert (crashed.state, crashed.cause) == ("failed", "Rank 1: RuntimeError: injected")
+        assert group.run(job("pruned"), lambda step, value: step == 1).state == "pruned"
+        assert sorted((row["rank"], row["epoch"]) for row in jsonl(witness[0])) == [(0, 0), (0, 1), (1, 0), (1, 1)]
+        outcome = group.run(job("whole"))
+    # Eleven validation items in three batches over two ranks score, during training, as they do in one process.
+    gold = jsonl(tmp_path / "whole" / "gold" / "val.jsonl")
+    alone = probabilities(Predictor(tmp_path / "whole").predict([row["text"] for row in gold]))
+    expected = -(np.array([row["rates"] for row in gold]) * np.log(alone)).sum(1).mean()
+    history = json.loads((tmp_path / "whole" / "history.json").read_text())["model"]
+    assert len(gold) == 11
+    assert [outcome.value, min(epoch["val/soft_cross_entropy"] for epoch in history)] == pytest.approx(
+        [expected] * 2, abs=1e-5
+    )
+
+
+def test_two_torchrun_nodes_share_the_stages_without_sharing_a_disk(small, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nnodes=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
+    nodes = [
+        subprocess.Popen(
+            [*torchrun, f"--node-rank={node}", ROOT / "train.py", *small, "trainer=ddp_cpu", "hydra.run.dir=run"],
+            env=environment(DISSENSUS_CACHE=tmp_path / f"store{node}", GLOO_SOCKET_IFNAME="lo"),
+        )
+        for node in (0, 1)
+    ]
+    try:
+        assert [node.wait(400) for node in nodes] == [0, 0]
+    finally:
+        for node in nodes:
+            node.terminate()
+    assert predictions(tmp_path / "run").shape == (7, 3)
+    for stage in ("generation", "clustering"):
+        query = f"SELECT key FROM results WHERE stage = '{stage}'"
+        one, other = (
+            set(sqlite3.connect(tmp_path / f"store{node}" / "stages.sqlite").execute(query)) for node in (0, 1)
+        )
+        assert one and other and not one & other
+
+
+def test_failed_trials_are_recorded_and_the_sweep_goes_on(classifier, tmp_path):
+    (tmp_path / "sweep").mkdir()
+    study = optuna.create_study(storage="sqlite:///sweep/study.sqlite", study_name="sweep")
+    for kind in ("nan", "kill", "hang", "none"):
+        study.enqueue_trial({"regularizer.fault.kind": kind})
+    faults = (
+        FAULT,
+        "+regularizer.fault.kind=nan,kill,hang,none",
+        "encoder._target_=plugins.LetterCounts",
+        "encoder.unfrozen_layers=0",
+    )
+    command(*sweep(*classifier, *faults, n_trials=1, time_limit=15))
+    found = trials()
+    assert [trial["state"] for trial in found] == ["fail", "fail", "fail", "complete"]
+    assert all(
+        word in trial["cause"] for word, trial in zip(("NaN", "out of memory", "time limit"), found, strict=False)
+    )
+
+
+def test_a_sweep_stops_at_its_failure_budget(classifier):
+    done = command(*sweep(*classifier, RATES, FAULT, "+regularizer.fault.kind=nan", max_failures=0), check=False)
+    assert done.returncode == 1 and "stopped after 1 failed trials" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_sweep_that_is_interrupted_and_then_killed_resumes(classifier, witness, tmp_path):
+    arguments = sweep(
+        *classifier, RATES, witness[1], FAULT, "+regularizer.fault.kind=slow", n_trials=5, pruning="false"
+    )
+
+    def finished():
+        return sorted((tmp_path / "sweep" / "trials").glob("*/metrics.json"))
+
+    def epochs():
+        return len(witness[0].read_text().splitlines()) if witness[0].exists() else 0
+
+    def gone(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    for how in (signal.SIGINT, signal.SIGKILL):
+        process, target = (
+            start(*arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)),
+            epochs() + 3,
+        )
+        wait_until(lambda target=target: epochs() >= target, process)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(how)
+        assert "Traceback" not in process.communicate(timeout=60)[0]
+        wait_until(lambda children=children: children and all(map(gone, children)), seconds=20)
+    before = {path: path.stat().st_mtime_ns for path in finished()}
+    command(*arguments)
+    complete = [trial["model.learning_rate"] for trial in trials() if trial["state"] == "complete"]
+    interrupted = [trial["model.learning_rate"] for trial in trials() if trial["cause"] == "interrupted"]
+    assert len(set(complete)) == len(complete) == 5 and len(interrupted) == 2 and set(interrupted) <= set(complete)
+    assert len(before) >= 2 and all(path.stat().st_mtime_ns == written for path, written in before.items())
+
+
+@pytest.mark.skipif("DISSENSUS_TEST_POSTGRES" not in os.environ, reason="no PostgreSQL server; .ci/run starts one")
+def test_two_workers_fill_one_study_in_postgresql(classifier):
+    url, name = os.environ["DISSENSUS_TEST_POSTGRES"], uuid.uuid4().hex
+    shared = {"storage": f"'{url}'", "study_name": f"s{name}", "n_trials": 10, "pruning": "false"}
+    workers = [
+        start(*sweep(*classifier, RATES, FAULT, "+regularizer.fault.kind=slow", folder=folder, **shared))
+        for folder in "ab"
+    ]
+    outputs = [worker.communicate(timeout=400)[0] for worker in workers]
+    assert [worker.returncode for worker in workers] == [0, 0], outputs
+    found = optuna.load_study(study_name=f"s{name}", storage=url).trials
+    assert {trial.state.name for trial in found} == {"COMPLETE"} and 10 <= len(found) <= 11
+    assert len({trial.params["model.learning_rate"] for trial in found}) == len(found)
+    assert len({trial.user_attrs["owner"][1] for trial in found}) == 2
+
+
+def test_trials_side_by_side_with_a_cross_validated_objective(classifier, witness, tmp_path):
+    command(*sweep(*classifier, RATES, witness[1], "data.folds=2", n_trials=2, n_jobs=2))
+    assert len({row["pid"] for row in jsonl(witness[0])}) == 2
+    metrics = json.loads((tmp_path / "sweep" / "trials" / "0" / "metrics.json").read_text())
+    assert float(trials()[0]["value"]) == pytest.approx(metrics["cv/soft_cross_entropy"])
+
+
+def test_the_submitit_launcher(classifier, tmp_path):
+    command(*sweep(*classifier, RATES, "hydra/launcher=submitit_local", n_trials=1))
+    assert [trial["state"] for trial in trials()] == ["complete"]
+    study = optuna.load_study(study_name="sweep", storage="sqlite:///sweep/study.sqlite")
+    assert len(study.trials[0].intermediate_values) == 2 and (tmp_path / "sweep" / ".submitit").is_dir()
