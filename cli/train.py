@@ -22,13 +22,13 @@ from dissensus.sweeps.jobs import job_from, quote, run_job
 def task(config: DictConfig) -> None:
     from dissensus.pipeline.results import print_results
 
-    job = job_from(config, HydraConfig.get())
+    folder = Path(HydraConfig.get().runtime.output_dir)
     try:
-        if run_job(job):
-            print_results(Path(job.folder))
+        if run_job(job_from(config, HydraConfig.get())):
+            print_results(folder)
     finally:
         with suppress(OSError):
-            Path(job.folder).rmdir()  # Hydra makes a folder even for a refused run, and one for each rank.
+            folder.rmdir()  # Hydra makes a folder even for a refused run, and one for each rank.
 
 
 def train(arguments: Sequence[str]) -> None:

@@ -26,6 +26,7 @@ model:
   family: fusion # or classifier, which reads the text alone
   use_text: true
   use_explanations: true # Append the likeliest explanation of each label to the text.
+  explanations_apart: false # A frozen encoder reads them as a text of their own, and the two vectors are joined.
   use_entropy: true
   entropy_size: 16 # 0 passes the signals on without an MLP.
   fusion_size: 256

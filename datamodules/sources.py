@@ -90,7 +90,7 @@ class DataSource:
             main = replace(main, train=hold_out(main.train, corpus.space, share, self.fold_seed, grouped=False)[1])
         if self.folds is None:
             return main, []
-        pool = main.train + main.val
+        pool = main.pool(corpus)
         return main, cross_validation(pool, corpus.space, self.folds, self.val_size, self.fold_seed, self.grouped)
 
     def with_gold_explanations(self, items: Sequence[Item]) -> list[Item]:

@@ -33,6 +33,11 @@ class Partition:
     val: list[Item]
     test: list[Item]
 
+    def pool(self, corpus: Corpus) -> list[Item]:
+        """The training and validation items in file order, which unlike a drawn split does not depend on votes."""
+        members = set(map(id, self.train + self.val))
+        return [item for item in corpus.items if id(item) in members]
+
 
 def hold_out(
     items: Sequence[Item], space: LabelSpace, share: float, seed: int, grouped: bool = True

@@ -103,7 +103,8 @@ def _raw_rows(path: Path) -> Iterator[tuple[int, Row | str]]:
         for number, cells in table.rows:
             row = {name.casefold(): cell.strip() for name, cell in zip(table.header, cells, strict=True)}
             shares = {name[2:]: cell.replace(",", ".") for name, cell in row.items() if name.startswith("p_")}
-            yield number, {**{"id": row[key].removeprefix("'") for key in row if key == "id"}, "probabilities": shares}
+            require("id" in row, f"{path} has no id column.")
+            yield number, {"id": row["id"].removeprefix("'"), "probabilities": shares}
     else:
         with open_text(path) as file:
             yield from ((number, line.strip()) for number, line in enumerate(file, 1) if line.strip())

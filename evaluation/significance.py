@@ -34,7 +34,8 @@ def paired_p_value(one: np.ndarray, other: np.ndarray) -> float:
 
     if len(one) < 2 or np.allclose(one, other):
         return 1.0
-    return float(ttest_rel(one, other).pvalue)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # About differences that never vary.
+        return float(ttest_rel(one, other).pvalue)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -8,7 +8,7 @@ from dissensus.losses.base import Output, Target, Term
 
 
 class Criterion(nn.Module):
-    """Gives each named term's value. A term is a :class:`Term`, or any module that maps (output, target) to a scalar."""
+    """Gives each term's value. A term is a :class:`Term`, or any module that maps (output, target) to a scalar."""
 
     def __init__(self, terms: Mapping[str, nn.Module]) -> None:
         super().__init__()

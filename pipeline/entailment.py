@@ -18,6 +18,7 @@ from dissensus.evaluation import Gold, score
 from dissensus.foundation import world
 from dissensus.foundation.backbone import Backbone
 from dissensus.foundation.cache import digest
+from dissensus.foundation.console import say
 from dissensus.foundation.devices import inference_dtype, pick_device
 from dissensus.foundation.embedder import Embedder
 from dissensus.foundation.errors import require
@@ -80,7 +81,12 @@ class EntailmentStage:
             found = dict(zip(keys, (weights, json.dumps(scores).encode()), strict=True))
             store.write(STAGE, found)
         self.weights = found[keys[0]]
-        return json.loads(found[keys[1]])
+        scores = json.loads(found[keys[1]])
+        say(
+            "Entailment fine-tuning, on {held_out_pairs} held-out pairs: accuracy {accuracy_before:.3f} → "
+            "{accuracy_after:.3f}, macro-F1 {macro_f1_before:.3f} → {macro_f1_after:.3f}".format(**scores)
+        )
+        return scores
 
     def _examples(self, pairs: list) -> Examples:
         examples = self.encoder.examples([Text(*pair) for pair, _ in pairs], self.context.cache)

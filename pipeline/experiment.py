@@ -7,30 +7,30 @@ from pathlib import Path
 import numpy as np
 from pytorch_lightning import Trainer
 
-from dissensus.datamodules import DataSource, Item, Partition, read_corpus
+from dissensus.datamodules import Item, Partition
 from dissensus.datamodules.sources import locate
-from dissensus.datamodules.splits import without_held_out
 from dissensus.entropy.explainers import export_explanations
 from dissensus.evaluation import Gold, score
 from dissensus.evaluation.runs import HISTORY, METRICS
 from dissensus.evaluation.summary import constant_baseline
 from dissensus.foundation import world
 from dissensus.foundation.console import say
-from dissensus.foundation.errors import listing, require
+from dissensus.foundation.errors import require
 from dissensus.foundation.files import read_json, write_json, write_jsonl
 from dissensus.foundation.quiet import quieten
 from dissensus.pipeline import distributed, results
 from dissensus.pipeline.callbacks import Epoch
 from dissensus.pipeline.choices import settle
+from dissensus.pipeline.data import RunData
 from dissensus.pipeline.fitting import Context
 from dissensus.pipeline.job import Job
 from dissensus.pipeline.run_folder import claim, describe_run
 from dissensus.pipeline.saved_model import save_system
-from dissensus.pipeline.settings import Config, ExtraSettings, RunSettings
+from dissensus.pipeline.settings import Config, RunSettings
 from dissensus.pipeline.store import StageStore
 from dissensus.pipeline.system import Fitted, Predicted, System
 from dissensus.pipeline.tracking import Pruned, Tracker, tracking
-from dissensus.pipeline.validation import build, check_keys, check_pair, check_section
+from dissensus.pipeline.validation import check_keys, check_pair, check_section
 
 ShouldPrune = Callable[[int, float], bool]
 
@@ -59,12 +59,10 @@ class _Experiment:
         self.job, self.should_prune = job, should_prune
         device = distributed.join(job.config["trainer"])
         self.folder = Path(world.broadcast(job.folder))
-        self.source = DataSource(**build(job.config["data"]))
-        self.corpus = self.source.read()
-        self.space = self.corpus.space
-        self.config = settle(job.config, self.corpus)
+        self.data = RunData.read(job.config)
+        self.space = self.data.corpus.space
+        self.config = settle(job.config, self.data.corpus)
         self.settings = RunSettings(**self.config["run"])
-        self.main, self.folds = self.source.partitions(self.corpus)
         store = StageStore()
         checkpoints = self.folder / "checkpoints" if self.settings.artifacts else None
         cache = distributed.ShardedCache(store) if world.size() > 1 else store
@@ -75,20 +73,23 @@ class _Experiment:
         self.history: dict[str, list[Epoch]] = {}
 
     def run(self) -> dict[str, float]:
-        job, main = self.job, self.main
+        job, data = self.job, self.data
         system = System(self.config, self.space, self.context)
         system.recipe()
-        self.extra, files = self._read_extra()
-        tested = main.test if self.settings.test and not self.folds else []
-        system.features.check(main.train + main.val + tested)
+        tested = data.main.test if self.settings.test and not data.folds else []
+        system.features.check(data.main.train + data.main.val + tested)
+        files = list(data.extra_files)
+        if system.features.finetunes and data.source.gold_explanations:
+            files.append(locate(data.source.gold_explanations))
         facts = {"track": system.features.track, "overrides": job.overrides, "choices": job.choices, "group": job.group}
-        with claim(self.folder, self.config, describe_run(self.config, self.corpus, files, **facts)):
+        with claim(self.folder, self.config, describe_run(self.config, data.corpus, files, **facts)):
             if world.broadcast((self.folder / METRICS).exists()):
                 say(f"{self.folder} is finished already.")
                 return world.broadcast(None if world.rank() else read_json(self.folder / METRICS))
-            self._introduce()
+            data.announce()
+            say(f"Run folder: {self.folder}")
             with tracking(self.config, self.folder, job.choices, job.group) as self.tracker:
-                if self.folds:
+                if data.folds:
                     self._cross_validate()
                 else:
                     self._train_and_test(system, tested)
@@ -96,59 +97,15 @@ class _Experiment:
                     self._finish()
         return self.metrics
 
-    def _introduce(self) -> None:
-        for note in self.corpus.notes[:10]:
-            say(note)
-        main = self.main
-        if idle := sum(not item.labelled and item.split != "test" for item in self.corpus.items):
-            say(f"{idle} items have no votes and are left out. `dissensus predict` can label them afterwards.")
-        sizes = f"{len(main.train)} train, {len(main.val)} validation, {len(main.test)} test"
-        if self.folds:
-            sizes = f"{len(self.folds)} folds over {len(main.train) + len(main.val)} items; the test split is not used"
-        say(f"Labels: {listing(self.space.labels)}. Split: {sizes}. Run folder: {self.folder}")
-
-    def _read_extra(self) -> tuple[list[Item], list[Path]]:
-        """The extra items, and the files that the run reads besides the corpus."""
-        extra = ExtraSettings(**build(self.config.get("extra") or {}))
-        paths = [locate(file) for file in extra.files]
-        items = []
-        for path in paths:
-            corpus = (extra.reader or read_corpus)(path)
-            require(
-                set(corpus.space.labels) <= set(self.space.labels),
-                f"The extra data {path} has the labels {listing(corpus.space.labels)}, not {listing(self.space.labels)}.",
-            )
-            items += [item for item in corpus.items if item.labelled]
-        if (
-            self.source.gold_explanations
-            and self.config["model"]["use_entropy"]
-            and self.config["entailment"]["finetune"]
-        ):
-            paths += [locate(self.source.gold_explanations)] * (self.config["model"]["family"] == "fusion")
-        return items, paths
-
-    def _fit(self, system: System, data: Partition, name: str) -> Fitted:
-        extra, same, related = without_held_out(self.extra, data.val + data.test + self.main.test)
-        if self.extra:
-            say(
-                f"Extra data: kept {len(extra)} rows; dropped {same} held-out items and {related} more with their contexts."
-            )
-        fitted = system.fit(data, self.source, extra, name)
+    def _fit(self, system: System, partition: Partition, name: str) -> Fitted:
+        extra, counts = self.data.extra_for(partition)
+        fitted = system.fit(partition, self.data.source, extra, name)
         self.history[name] = fitted.history
-        if self.extra:
-            fitted.scores.update({"extra/kept": len(extra), "extra/dropped": same + related})
-        if "entailment/accuracy_after" in fitted.scores:
-            changes = [
-                f"{metric} {fitted.scores[f'entailment/{metric}_before']:.3f} → {fitted.scores[f'entailment/{metric}_after']:.3f}"
-                for metric in ("accuracy", "macro_f1")
-            ]
-            say(
-                f"Entailment fine-tuning, on {fitted.scores['entailment/held_out_pairs']} held-out pairs: {listing(changes)}"
-            )
+        fitted.scores.update(counts)
         return fitted
 
     def _train_and_test(self, system: System, tested: list[Item]) -> None:
-        main = self.main
+        main = self.data.main
         fitted = self._fit(system, main, "model")
         self.metrics.update(fitted.scores)
         baseline = constant_baseline(Gold.of(main.train, self.space))
@@ -172,11 +129,11 @@ class _Experiment:
             export_explanations(self.folder / "explanations.jsonl", items, [one.samples for one in measured], source)
 
     def _cross_validate(self) -> None:
-        monitor, pool = self.config["model"]["monitor"], self.main.train + self.main.val
+        monitor, pool = self.config["model"]["monitor"], self.data.main.pool(self.data.corpus)
         place = {id(item): at for at, item in enumerate(pool)}
         rates, baseline = np.empty((2, len(pool), len(self.space)))
         measurements, scores = {}, []
-        for number, fold in enumerate(self.folds):
+        for number, fold in enumerate(self.data.folds):
             system = System(self.config, self.space, self.context)
             fitted = self._fit(system, fold, f"fold{number}")
             predicted = system.predict(fold.test)
@@ -195,9 +152,9 @@ class _Experiment:
         if labelled:
             gold = Gold.of([items[at] for at in labelled], self.space)
             scored = predicted.rates[labelled], gold, baseline[labelled]
-            self.metrics.update(results.score_split(split, *scored, self.source.merged, self.settings.artifacts))
+            self.metrics.update(results.score_split(split, *scored, self.data.source.merged, self.settings.artifacts))
         if self.writes:
-            results.write_split(self.folder, split, items, predicted.rates, self.space, self.corpus.task)
+            results.write_split(self.folder, split, items, predicted.rates, self.space, self.data.corpus.task)
             if predicted.measurements:
                 write_jsonl(
                     self.folder / "clusters" / f"{split}.jsonl", (one.as_dict() for one in predicted.measurements)

@@ -73,6 +73,10 @@ class Features:
         human = self.explainer is not None and not self.explainer.labelled
         return "explained" if human or any(probe.reads_explanations for probe in self.probes.values()) else "blind"
 
+    @property
+    def finetunes(self) -> bool:
+        return self.entailment is not None and self.entailment.settings.finetune
+
     def refresh(self) -> None:
         """Set up the entropy stage with the judge as it is now."""
         settings = self.settings
@@ -107,13 +111,7 @@ class Features:
         if isinstance(self.explainer, PromptedExplainer) and self.settings.vote_shares:
             signals.append(self.explainer.vote_shares(items, labels, count))
         signals += [probe.signals(items, cache, training) for probe in self.probes.values()]
-        examples = Examples({})
-        if self.encoder:
-            reasons = (
-                [_likeliest(one.samples) for one in measured] if measured and self.model.reads_explanations else None
-            )
-            texts = [Text.of(item.fields, reasons[at] if reasons else "") for at, item in enumerate(items)]
-            examples = self.encoder.examples(texts, cache)
+        examples = self._encoded(self.encoder, items, measured) if self.encoder else Examples({})
         if signals:
             examples.tensors["signals"] = torch.tensor(np.hstack(signals), dtype=torch.float32)
         return Inputs(examples, measured)
@@ -128,6 +126,17 @@ class Features:
         ]
         for holder in filter(None, holders):
             holder.release()
+
+    def _encoded(self, encoder: Encoder, items: Sequence[Item], measured: list[Measurement] | None) -> Examples:
+        cache, plain = self.context.cache, [Text.of(item.fields) for item in items]
+        if not measured or not self.model.reads_explanations:
+            return encoder.examples(plain, cache)
+        reasons = [_likeliest(one.samples) for one in measured]
+        if not (self.model.explanations_apart and encoder.frozen):
+            return encoder.examples([text._replace(extra=why) for text, why in zip(plain, reasons, strict=True)], cache)
+        apart = [Text(why, item.fields[-1]) for item, why in zip(items, reasons, strict=True)]
+        vectors = [encoder.examples(texts, cache).tensors["text"] for texts in (plain, apart)]
+        return Examples({"text": torch.cat(vectors, dim=1)})
 
     def _on_device(self, section: Config) -> Any:
         built = build(section)

@@ -23,7 +23,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     require(isinstance(manifest, dict) and isinstance(manifest.get("format"), int), f"{folder / NAME} is damaged.")
     require(
         manifest["format"] <= FORMAT,
-        f"{folder} has format {manifest['format']}, newer than the {FORMAT} that this release reads. Upgrade dissensus.",
+        f"{folder} has format {manifest['format']}, newer than {FORMAT}. Upgrade dissensus.",
     )
     content = {key: value for key, value in manifest.items() if key not in ("format", "files", "checksum")}
     require(

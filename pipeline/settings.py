@@ -19,6 +19,7 @@ class ModelSettings:
     family: str
     use_text: bool
     use_explanations: bool
+    explanations_apart: bool
     use_entropy: bool
     entropy_size: int
     fusion_size: int

@@ -57,13 +57,13 @@ class System:
         """Fit on ``data.train`` and select on ``data.val``. ``extra`` must be free of held-out text."""
         features, model, seed = self.features, self.features.model, self.config["seed"]
         self.fields, scores = list(data.train[0].text), {}
-        if features.entailment and features.entailment.settings.finetune:
+        if features.entailment and features.finetunes:
             pair_scores = features.entailment.fit(source.with_gold_explanations(data.train), self.config["trainer"])
             scores = {f"entailment/{metric}": value for metric, value in pair_scores.items()}
             features.refresh()
         for probe in features.probes.values():
             probe.fit(extra if probe.extra else data.train, self.space, self.context.cache)
-        items = [*data.train, *(extra if (self.config.get("extra") or {}).get("train") else [])]
+        items = [*data.train, *(extra if self.config["extra"]["train"] else [])]
         inputs = features.inputs(items + data.val, training=len(items))
         examples = inputs.examples.with_targets(items + data.val, self.space)
         train, val = examples[: len(items)], examples[len(items) :]

@@ -60,7 +60,9 @@ class WandbTracker(LightningTracker):
         offline = section["offline"] or os.environ.get("WANDB_MODE") in ("offline", "dryrun") or not _logged_in()
         name = section["name"] or (f"{group}-{folder.name}" if group else folder.name)
         options = {"offline": offline, "name": name, "group": section["group"] or group, "log_model": False}
-        super().__init__(build(section, save_dir=str(folder), **options), parameters)
+        logger = build(section, save_dir=str(folder), **options)
+        logger._wandb_init.pop("anonymous", None)  # Lightning always passes it, and W&B warns that it is obsolete.
+        super().__init__(logger, parameters)
         self.run = self.logger.experiment
         self.run.define_metric("*", step_metric="epoch")
         if offline:

@@ -15,7 +15,7 @@ from dissensus.evaluation.metrics import higher_is_better
 from dissensus.evaluation.reports.comparison import write_comparison
 from dissensus.foundation.cache import digest
 from dissensus.foundation.console import say
-from dissensus.foundation.errors import require
+from dissensus.foundation.errors import UserError, require
 from dissensus.pipeline.experiment import check_config
 from dissensus.pipeline.job import Job
 from dissensus.pipeline.validation import check_keys, check_section, fits
@@ -63,9 +63,8 @@ class Sweep:
         self.space = Space(self.settings.space, arguments, self._current, self._fits)
         signature = [line for line in self.space.signature if not line.startswith(MAY_CHANGE)]
         name = "-".join([*(str(self._current(group)) for group in ("experiment", "sweep")), digest(signature)[:8]])
-        self.folder = Path(
-            str(config.hydra.sweep.dir).removesuffix("/AUTO") + f"/{name}" * config.hydra.sweep.dir.endswith("/AUTO")
-        ).resolve()
+        folder = Path(config.hydra.sweep.dir)
+        self.folder = (folder.with_name(name) if folder.name == "AUTO" else folder).resolve()
         config.hydra.sweep.dir = str(self.folder)
         url = self.settings.storage or f"sqlite:///{self.folder / 'study.sqlite'}"
         check_url(url)
@@ -77,10 +76,8 @@ class Sweep:
             "pruning": self.settings.pruning,
             "by_fold": bool(self.base["data"]["folds"]),
         }
-        settings_ = self.settings
-        self.ledger = Ledger(
-            open_study(**self.where), signature, settings_.n_trials, settings_.max_failures, settings_.seed
-        )
+        limits = self.settings.n_trials, self.settings.max_failures, self.settings.seed
+        self.ledger = Ledger(open_study(**self.where), signature, *limits)
         self.launched = LaunchedTask(self.where, self.settings.time_limit, [], len(self.ledger.trials()))
 
     def run(self) -> None:
@@ -93,9 +90,8 @@ class Sweep:
             summary.write_trials(ledger.study, self.folder)
         if ledger.over_budget or not ledger.trials(TrialState.COMPLETE, TrialState.RUNNING):
             cause = "".join(f" The last cause: {trial.user_attrs['cause']}" for trial in ledger.failures()[-1:])
-            require(
-                False,
-                f"The sweep stopped after {len(ledger.failures())} failed trials (hydra.sweeper.max_failures).{cause}",
+            raise UserError(
+                f"The sweep stopped after {len(ledger.failures())} failed trials (hydra.sweeper.max_failures).{cause}"
             )
         if running := ledger.trials(TrialState.RUNNING):
             say(f"Other workers still run {len(running)} trials. The last to finish reruns the best config.")
@@ -107,9 +103,7 @@ class Sweep:
         best = self.ledger.study.best_trial
         overrides = best.user_attrs["overrides"] + ["data.folds=null"] * self.where["by_fold"]
         summary.write_best(self.folder, self._compose(Task(overrides, self.folder)))
-        say(
-            f"Best of {self.settings.n_trials}: trial {best.number}, {best.value:.4f}. Its config: {self.folder / 'best.yaml'}"
-        )
+        say(f"Trial {best.number} is the best, at {best.value:.4f}. Its config: {self.folder / 'best.yaml'}")
         seeds = range(self.base["seed"], self.base["seed"] + self.settings.final_seeds)
         folder = self.folder / "best" / f"trial-{best.number}"
         tasks = iter([Task([*overrides, f"seed={seed}", "resume=true"], folder / f"seed-{seed}") for seed in seeds])

@@ -12,8 +12,9 @@ defaults:
 
 entropy:
   prompt: nli
-  samples: 8
+  samples: 4
   shortlist: 2
 model:
+  explanations_apart: true # Appended to the statement, a small generator's explanations mislead a frozen NLI encoder.
   batch_size: 32
   patience: 5

@@ -152,7 +152,8 @@ def find_layout(table: Table, columns: Columns, labels: Sequence[str] = ()) -> L
     header = _Header(table)
     layout = Layout()
     for role in ("id", "annotator", "label", "majority", "split", "explanation"):
-        layout.single.update({role: header.take(name) for name in columns.named(role)})
+        for name in columns.named(role):
+            layout.single[role] = header.take(name)
     layout.text = {_key(name): header.take(name) for name in columns.named("text")}
     layout.votes = {_key(name): header.take(name) for name in columns.named("votes")}
     layout.counts = {_label_of(name, COUNTS): header.take(name) for name in columns.named("counts")}

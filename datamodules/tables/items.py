@@ -152,7 +152,7 @@ def _finish(
             require(
                 vocabulary.kind == "multi",
                 f"{vocabulary.path}, row {row}: conflicting votes by {annotator!r} on item {item_id!r} "
-                f"({listing(votes[annotator] + labels)}). If annotators may give several labels, set the kind to multi.",
+                f"({listing(votes[annotator] + labels)}). If several labels are allowed, set the kind to multi.",
             )
             votes[annotator] = tuple(sorted({*votes[annotator], *labels}))
     counts, shares = _amounts(draft, layout, vocabulary, space) if any(draft.amounts) else (None, None)

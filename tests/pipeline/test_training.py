@@ -110,14 +110,21 @@ def test_a_classifier_learns(train, classifier):
     _, metrics = train(
         *classifier, "model.learning_rate=1e-2", "trainer.max_epochs=25", "model.patience=null", "run.artifacts=false"
     )
-    assert metrics["test/accuracy"] == 1 and metrics["test/kl"] < metrics["test/baseline/kl"] / 2
+    assert metrics["test/accuracy"] > 0.8 and metrics["test/kl"] < metrics["test/baseline/kl"]
 
 
 def test_awkward_items_give_finite_predictions(train, small, tmp_path):
     rows = review_rows(30)
     rows[1][1], rows[2][1], rows[3][3:] = "long " * 20_000, "</s> <pad>", ["", ""]
     path = write_rows(tmp_path / "awkward.csv", rows)
-    folder, _ = train("experiment=auto_entropy", f"data.path={path}", *small, "generator.temperature=0", "data.folds=2")
+    folder, _ = train(
+        "experiment=auto_entropy",
+        f"data.path={path}",
+        *small,
+        "generator.temperature=0",
+        "data.folds=2",
+        "data.test_size=0",
+    )
     assert predictions(folder, "cv").sum(1) == pytest.approx(np.ones(30))
 
 

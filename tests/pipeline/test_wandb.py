@@ -57,7 +57,7 @@ def test_one_run_per_trial_even_after_a_failure(classifier, tmp_path, capfd):
         return run(Job(config, str(tmp_path / name), choices={"loss": "ce_kl"}, group="the-sweep"))
 
     with pytest.raises(UserError, match="diverged"):
-        trial("failed", "+regularizer.fault={_target_:plugins.Fault,kind:nan}")
+        trial("failed", "+regularizer.fault={_target_:plugins.Fault,kind:diverge}")
     metrics = [
         trial("one", "loss.alpha=0.2", "logger.log_model=true"),
         trial("two", "loss.alpha=0.9", "run.artifacts=false"),

@@ -51,7 +51,7 @@ class Fault(Term):
                 time.sleep(600)
             if self.kind == "slow":
                 time.sleep(0.1)
-        return output.rates.sum() * (float("nan") if self.kind == "nan" else 0)
+        return output.rates.sum() * (float("nan") if self.kind == "diverge" else 0)
 
 
 class Witness(Callback):

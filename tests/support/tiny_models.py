@@ -1,5 +1,6 @@
 """Tiny random models of real architectures, with a real byte-level tokenizer."""
 
+import shutil
 from pathlib import Path
 
 import torch
@@ -73,4 +74,15 @@ def bertweet(folder: Path) -> Path:
         vocab_size=size, max_position_embeddings=130, tokenizer_class="BertweetTokenizer", **SIZE, **IDS
     )
     hf.RobertaForMaskedLM(config).save_pretrained(folder)
+    return folder
+
+
+def as_hub(folder: Path, models: dict[str, Path]) -> Path:
+    """Lay model folders out as a Hugging Face cache, for ``HF_HUB_CACHE`` with ``HF_HUB_OFFLINE``."""
+    commit = "1" * 40
+    for name, source in models.items():
+        entry = folder / f"models--{name.replace('/', '--')}"
+        shutil.copytree(source, entry / "snapshots" / commit)
+        (entry / "refs").mkdir()
+        (entry / "refs" / "main").write_text(commit)
     return folder

@@ -141,11 +141,11 @@ def test_two_torchrun_nodes_share_the_stages_without_sharing_a_disk(small, tmp_p
 def test_failed_trials_are_recorded_and_the_sweep_goes_on(classifier, tmp_path):
     (tmp_path / "sweep").mkdir()
     study = optuna.create_study(storage="sqlite:///sweep/study.sqlite", study_name="sweep")
-    for kind in ("nan", "kill", "hang", "none"):
+    for kind in ("diverge", "kill", "hang", "none"):
         study.enqueue_trial({"regularizer.fault.kind": kind})
     faults = (
         FAULT,
-        "+regularizer.fault.kind=nan,kill,hang,none",
+        "+regularizer.fault.kind=diverge,kill,hang,none",
         "encoder._target_=plugins.LetterCounts",
         "encoder.unfrozen_layers=0",
     )
@@ -158,7 +158,7 @@ def test_failed_trials_are_recorded_and_the_sweep_goes_on(classifier, tmp_path):
 
 
 def test_a_sweep_stops_at_its_failure_budget(classifier):
-    done = command(*sweep(*classifier, RATES, FAULT, "+regularizer.fault.kind=nan", max_failures=0), check=False)
+    done = command(*sweep(*classifier, RATES, FAULT, "+regularizer.fault.kind=diverge", max_failures=0), check=False)
     assert done.returncode == 1 and "stopped after 1 failed trials" in done.stderr and "Traceback" not in done.stderr
 
 

@@ -1,0 +1,81 @@
+"""Sampling against Transformers' ``generate``, with the same model, prompts and settings."""
+
+import time
+from typing import Any
+
+from harness import serve, show, side
+
+
+def prompts(items: int, skip: int = 0) -> list[str]:
+    from dissensus.datamodules import DataSource
+    from dissensus.entropy import Prompt
+
+    corpus = DataSource("bundled:demo.jsonl").read()
+    prompt, labels = Prompt.load("nli"), corpus.space.labels
+    return [prompt.render(item, label) for item in corpus.items[skip : skip + items] for label in labels]
+
+
+def _generator(model: str, **options: Any) -> Any:
+    from dissensus.entropy import LocalGenerator
+
+    generator = LocalGenerator(model, **options)
+    _ = generator.stops  # Loads the model.
+    return generator
+
+
+def ours(model: str, texts: list[str], samples: int, **options: Any) -> dict[str, Any]:
+    return sample_ours(_generator(model, **options), texts, samples)
+
+
+def theirs(model: str, texts: list[str], samples: int, **options: Any) -> dict[str, Any]:
+    return sample_theirs(_generator(model, **options), texts, samples)
+
+
+def sample_ours(generator: Any, texts: list[str], samples: int) -> dict[str, Any]:
+    from dissensus.entropy import Request
+
+    requests = [Request(text, number) for text in texts for number in range(samples)]
+    started = time.perf_counter()
+    found = sorted(pair for batch in generator.generate(requests) for pair in batch.items())
+    rows = [[sample.text, sample.tokens, sample.logprob] for _, sample in found]
+    return {"seconds": time.perf_counter() - started, "samples": rows}
+
+
+def sample_theirs(generator: Any, texts: list[str], samples: int) -> dict[str, Any]:
+    import torch
+
+    sampling, rows = generator.sampling, []
+    greedy = sampling.temperature == 0
+    settings = {"do_sample": True, "top_k": sampling.top_k, "top_p": sampling.top_p, "num_return_sequences": samples}
+    started = time.perf_counter()
+    for text in texts:
+        ids = torch.tensor([generator.encode(text)], device=generator.model.device)
+        output = generator.model.generate(
+            ids,
+            attention_mask=torch.ones_like(ids),
+            max_new_tokens=sampling.max_new_tokens,
+            eos_token_id=list(generator.stops),
+            return_dict_in_generate=True,
+            **({"do_sample": False, "output_logits": True} if greedy else settings),
+        )
+        if greedy:
+            tokens = output.sequences[0, ids.shape[1] :]
+            logprob = torch.cat(output.logits).log_softmax(-1)[range(len(tokens)), tokens].sum().item()
+            rows.append([generator.tokenizer.decode(tokens, skip_special_tokens=True).strip(), len(tokens), logprob])
+    return {"seconds": time.perf_counter() - started, "samples": rows}
+
+
+def run(model: str, items: int) -> None:
+    texts = prompts(items)
+    fast, plain = (side("generation.py", name, model=model, texts=texts, samples=16) for name in ("ours", "theirs"))
+    details = (f"{one['seconds']:.1f} s, {one['megabytes']:.0f} MB" for one in (fast, plain))
+    ratio = plain["seconds"] / fast["seconds"]
+    show(f"Generation, {len(texts)} prompts of 16 samples", f"{ratio:.1f}x ({' against '.join(details)})", "8x")
+    greedy = {"model": model, "texts": texts[:3], "samples": 1, "temperature": 0}
+    pairs = list(zip(*(side("generation.py", name, **greedy)["samples"] for name in ("ours", "theirs")), strict=True))
+    same, gap = sum(a[:2] == b[:2] for a, b in pairs), max(abs(a[2] - b[2]) for a, b in pairs)
+    show("Greedy decoding", f"{same} of {len(pairs)} the same, log-probabilities within {gap:.1e}", "all, 1e-3")
+
+
+if __name__ == "__main__":
+    serve(ours, theirs)

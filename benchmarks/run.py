@@ -1,0 +1,47 @@
+"""``make bench``: each target as a ratio measured in one run. Nothing else should be running."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import clustering
+import generation
+import gpu
+import tools
+import trials
+
+from dissensus.foundation.quiet import quieten
+
+PARTS = ("generation", "clustering", "startup", "inspect", "predict", "trials", "gpu")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS[:-2])
+    parser.add_argument("--items", type=int, default=2)
+    parser.add_argument("--shortlist", type=int, default=2)
+    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--generator", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--entailment", default="cross-encoder/nli-MiniLM2-L6-H768")
+    parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
+    parser.add_argument("--keep", type=Path, help="Keep the files that each part writes in this folder.")
+    options = parser.parse_args()
+    quieten()
+    parts = {
+        "generation": lambda _: generation.run(options.generator, options.items),
+        "clustering": lambda _: clustering.run(options.generator, options.entailment, options.items, options.shortlist),
+        "startup": lambda _: tools.startup(),
+        "inspect": tools.inspect,
+        "predict": lambda folder: tools.predict(folder, options.encoder),
+        "trials": lambda folder: trials.run(folder, options.trials),
+        "gpu": lambda _: gpu.run(options.generator, options.items),
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in options.only:
+            folder = (options.keep or Path(scratch)) / name
+            folder.mkdir(parents=True)
+            parts[name](folder)
+
+
+if __name__ == "__main__":
+    main()

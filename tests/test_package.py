@@ -1,0 +1,52 @@
+import ast
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from helpers import ROOT
+
+LAYERS = [
+    ["train"],
+    ["cli"],
+    ["sweeps"],
+    ["pipeline"],
+    ["lightning_modules"],
+    ["losses", "entropy", "evaluation"],
+    ["datamodules"],
+    ["foundation"],
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+
+
+def sources(*folders):
+    return [
+        path for folder in folders for path in (ROOT / folder).rglob("*") if path.is_file() and path.suffix != ".pyc"
+    ]
+
+
+def test_imports_point_one_way():
+    for path in [ROOT / "train.py", *(path for path in sources(*DEPTH) if path.suffix == ".py")]:
+        own = path.relative_to(ROOT).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
+            for name in names:
+                top, second, *_ = (f"{node.module}.{name}" if isinstance(node, ast.ImportFrom) else f"{name}.").split(
+                    "."
+                )
+                if top == "dissensus":
+                    assert second == own or DEPTH[second] > DEPTH[own], f"{path} imports {second}"
+                assert top not in ("hydra", "omegaconf") or DEPTH[own] <= DEPTH["pipeline"], f"{path} imports {top}"
+
+
+def test_the_wheel_holds_every_source_file_and_nothing_at_the_top_level(tmp_path):
+    copy = shutil.copytree(
+        ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "outputs", "build", "*.egg-info")
+    )
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", copy], check=True, capture_output=True)
+    names = {name for name in zipfile.ZipFile(next(copy.glob("dist/*.whl"))).namelist() if ".dist-info" not in name}
+    expected = {
+        f"dissensus/{path.relative_to(ROOT)}"
+        for path in [*sources(*DEPTH, "conf"), ROOT / "train.py", ROOT / "py.typed"]
+    }
+    assert names == {name.replace("dissensus/sweeps/hydra_plugins", "hydra_plugins") for name in expected}
