@@ -95,10 +95,8 @@ def run(generator: str, model: str, items: int, shortlist: int) -> None:
     def measured(title: str, name: str, groups: Groups, **options: Any) -> dict[str, Any]:
         result = side("clustering.py", name, model=model, groups=groups, **options)
         clusters = mean(len(set(ids)) for ids in result["ids"])
-        show(
-            f"  {title}",
-            f"{result['seconds']:.1f} s, {result['pairs']} pairs, {clusters:.1f} clusters, {result['megabytes']:.0f} MB",
-        )
+        cost = f"{result['seconds']:.1f} s, {result['megabytes']:.0f} MB"
+        show(f"  {title}", f"{cost}, {result['pairs']} pairs, {clusters:.1f} clusters")
         return result
 
     exact, plain = (

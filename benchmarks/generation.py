@@ -71,7 +71,7 @@ def run(model: str, items: int) -> None:
     details = (f"{one['seconds']:.1f} s, {one['megabytes']:.0f} MB" for one in (fast, plain))
     ratio = plain["seconds"] / fast["seconds"]
     show(f"Generation, {len(texts)} prompts of 16 samples", f"{ratio:.1f}x ({' against '.join(details)})", "8x")
-    greedy = {"model": model, "texts": texts[:3], "samples": 1, "temperature": 0}
+    greedy: dict[str, Any] = {"model": model, "texts": texts[:3], "samples": 1, "temperature": 0}
     pairs = list(zip(*(side("generation.py", name, **greedy)["samples"] for name in ("ours", "theirs")), strict=True))
     same, gap = sum(a[:2] == b[:2] for a, b in pairs), max(abs(a[2] - b[2]) for a, b in pairs)
     show("Greedy decoding", f"{same} of {len(pairs)} the same, log-probabilities within {gap:.1e}", "all, 1e-3")

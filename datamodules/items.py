@@ -73,6 +73,12 @@ class Item:
     def tally(self) -> Mapping[str, float]:
         return self.counts or Counter(label for labels in self.votes.values() for label in labels)
 
+    @property
+    def voters(self) -> float:
+        """How many voted, or 0 if only shares are known."""
+        counted = sum(self.tally.values())
+        return len(self.votes) or counted
+
     def blinded(self) -> "Item":
         """What a model may see of a held-out item: its text, and explanations with no label, author or order."""
         texts = sorted(squeeze(explanation.text) for explanation in self.explanations)

@@ -75,7 +75,7 @@ def _known_format(path: Path) -> Reader | None:
     if path.suffix.lower() not in records.SUFFIXES:
         return None
     _, first = next(records.read_records(path), (0, {}))
-    return next((reader for matches, reader in KNOWN_FORMATS if matches(first)), None)  # type: ignore[return-value]
+    return next((reader for matches, reader in KNOWN_FORMATS if matches(first)), None)
 
 
 def _respell(item: Item, names: Mapping[str, str]) -> Item:

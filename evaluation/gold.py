@@ -33,7 +33,7 @@ class Gold:
 
 def _level(item: Item, rates: np.ndarray, space: LabelSpace) -> str:
     """A tie, or two or more dissenters, is borderline. Bare shares are read as those of five annotators."""
-    total = len(item.votes) or sum(item.tally.values()) or ASSUMED_ANNOTATORS
+    total = item.voters or ASSUMED_ANNOTATORS
     if space.kind == "multi" and item.votes:
         agreeing = max(Counter(map(frozenset, item.votes.values())).values())
     else:

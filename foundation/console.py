@@ -40,7 +40,8 @@ def progress(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
         done += count
         bar.advance(task, count)
         now = time.monotonic()
-        if done and not console.is_terminal and now - logged > LOG_INTERVAL_SECONDS:
+        # The first items of a stage say little about its pace.
+        if done > (total or 0) / 20 and not console.is_terminal and now - logged > LOG_INTERVAL_SECONDS:
             logged = now
             left = f"/{total}, about {(now - started) * (total - done) / done / 60:.1f} min left" if total else ""
             say(f"{title}: {done}{left}")

@@ -54,7 +54,7 @@ class VotesModule(LightningModule):
         super().__init__()
         self.space, self.decoding = space, decoding
         self.encoder, self.dropout, self.head = encoder, nn.Dropout(dropout), head
-        self.recipe, self.criterion = recipe, recipe and recipe.criterion
+        self.recipe, self.criterion = recipe, recipe.criterion if recipe else None
         self.plateau: ReduceLROnPlateau | None = None
         self._plateau_state: dict[str, Any] | None = None
         self._validated: list[tuple[np.ndarray, ...]] = []

@@ -55,7 +55,7 @@ def audit(
     rates = space.rates(items)
     given = [(at, space.labels[column]) for at, column in zip(*np.nonzero(rates), strict=True)]
     shares = rates[np.nonzero(rates)]
-    voters = np.array([len(items[at].votes) or sum(items[at].tally.values()) for at, _ in given])
+    voters = np.array([items[at].voters for at, _ in given])
     votes = np.where(voters > 0, (shares * voters).round(), shares)
     cues = _annotator_cues(items, given)
     if encoder and len({item.group for item in items}) > 2:

@@ -9,6 +9,7 @@ from pytorch_lightning import Trainer
 
 from dissensus.datamodules import Item, Partition
 from dissensus.datamodules.sources import locate
+from dissensus.entropy import Measurement
 from dissensus.entropy.explainers import export_explanations
 from dissensus.evaluation import Gold, score
 from dissensus.evaluation.runs import HISTORY, METRICS
@@ -85,7 +86,7 @@ class _Experiment:
         with claim(self.folder, self.config, describe_run(self.config, data.corpus, files, **facts)):
             if world.broadcast((self.folder / METRICS).exists()):
                 say(f"{self.folder} is finished already.")
-                return world.broadcast(None if world.rank() else read_json(self.folder / METRICS))
+                return world.broadcast({} if world.rank() else read_json(self.folder / METRICS))
             data.announce()
             say(f"Run folder: {self.folder}")
             with tracking(self.config, self.folder, job.choices, job.group) as self.tracker:
@@ -132,7 +133,8 @@ class _Experiment:
         monitor, pool = self.config["model"]["monitor"], self.data.main.pool(self.data.corpus)
         place = {id(item): at for at, item in enumerate(pool)}
         rates, baseline = np.empty((2, len(pool), len(self.space)))
-        measurements, scores = {}, []
+        measurements: dict[int, Measurement] = {}
+        scores = []
         for number, fold in enumerate(self.data.folds):
             system = System(self.config, self.space, self.context)
             fitted = self._fit(system, fold, f"fold{number}")

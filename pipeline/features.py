@@ -81,7 +81,8 @@ class Features:
         """Set up the entropy stage with the judge as it is now."""
         settings = self.settings
         embedder = Embedder(settings.embedder, views=["mean"], max_length=128, device=str(self.context.device))
-        clusterer = self.entailment and Clusterer(self.entailment.judge(), settings.rule, settings.shortlist, embedder)
+        judge = self.entailment.judge() if self.entailment else None
+        clusterer = Clusterer(judge, settings.rule, settings.shortlist, embedder) if judge else None
         self.entropy = SemanticEntropy(clusterer, settings.estimator, self.context.cache, settings.by_meaning)
 
     def check(self, items: Sequence[Item]) -> None:

@@ -10,6 +10,7 @@ import safetensors.numpy
 import safetensors.torch
 
 from dissensus.datamodules import LabelSpace
+from dissensus.foundation.backbone import Backbone
 from dissensus.foundation.errors import listing, require
 from dissensus.foundation.files import atomic
 from dissensus.foundation.hub import Checkpoint
@@ -43,7 +44,7 @@ def save_system(system: System, folder: Path) -> None:
     with atomic(folder) as scratch:
         scratch.mkdir()
         state = module.learned_state()
-        if features.encoder and module.encoder:
+        if features.encoder and isinstance(module.encoder, Backbone):
             features.encoder.save(scratch / ENCODER, module.encoder)
             if features.encoder.stands_alone:
                 state = {name: value for name, value in state.items() if not name.startswith("encoder.")}

@@ -78,7 +78,7 @@ class WandbTracker(LightningTracker):
 
             split = run.splits[-1]
             predicted, gold = run.scored(split)
-            header = [
+            header: list[str | int] = [
                 "id",
                 "text",
                 *(f"{kind}/{label}" for kind in ("predicted", "human") for label in gold.space.labels),

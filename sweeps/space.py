@@ -33,7 +33,7 @@ class Dimension:
 
     def suggest(self, trial: Trial) -> str:
         sweep = self.override.value()
-        if isinstance(sweep, IntervalSweep):
+        if isinstance(sweep, IntervalSweep) and sweep.start is not None and sweep.end is not None:
             if isinstance(sweep.start, int) and isinstance(sweep.end, int):
                 return str(trial.suggest_int(self.key, sweep.start, sweep.end, log="log" in sweep.tags))
             return repr(trial.suggest_float(self.key, sweep.start, sweep.end, log="log" in sweep.tags))

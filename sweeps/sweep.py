@@ -116,7 +116,7 @@ class Sweep:
         if self.config.hydra.launcher._target_.endswith("BasicLauncher"):
             run_here(next_task, self._done, self._compose, self.base["trainer"], settings.n_jobs, settings.time_limit)
             return
-        launcher = Plugins.instance().instantiate_launcher(self.hydra_context, self.launched, self.config)  # type: ignore[arg-type]
+        launcher = Plugins.instance().instantiate_launcher(self.hydra_context, self.launched, self.config)
         pin = [f"hydra.sweep.dir={quote(self.folder)}", "hydra.sweep.subdir='launcher/${hydra.job.num}'"]
         run_launched(next_task, self._done, launcher, self.launched, settings.n_jobs, pin)
 

@@ -89,7 +89,7 @@ def decode(
 
 
 def _common(*prompts: list[int]) -> int:
-    return len(commonprefix(prompts))  # type: ignore[arg-type]  # noqa: RUF071
+    return len(commonprefix(prompts))  # noqa: RUF071
 
 
 def _token_bytes(model: Any) -> int:

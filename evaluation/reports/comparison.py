@@ -55,7 +55,8 @@ def _table(comparison: Comparison) -> dict[str, Any]:
         if space.kind == "multi"
         else ["kl", "macro_f1", "micro_f1", "hard_cross_entropy"]
     )
-    rows, systems = [], []
+    rows: list[list[str]] = []
+    systems = []
     for contender, mark in zip(comparison.contenders, comparison.marks, strict=True):
         values = {
             name: (float(contender.scores[name].mean()), *interval(contender.draws[name])) for name in [metric, *others]
