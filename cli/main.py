@@ -1,5 +1,6 @@
 """The entry point. Each subcommand imports its heavy libraries only when it runs."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -55,6 +56,8 @@ for command in (
 
 def main(arguments: Sequence[str] | None = None) -> None:
     sys.path.append(os.getcwd())  # So that `_target_` finds the user's own modules.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A console that is not UTF-8 must not end a command.
     quieten()
     try:
         app(arguments, prog_name="dissensus")

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from dissensus.datamodules.items import squeeze
 
-NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)?")
+NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)?(?:e[+-]\d\d?)?")
 
 
 def label_key(label: str) -> str:

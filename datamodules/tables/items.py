@@ -1,6 +1,7 @@
 """From a table's rows to items."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from dissensus.datamodules.tables.vocabulary import SEPARATORS, Vocabulary
 from dissensus.foundation.errors import UserError, listing, require
 
 SHARE_TOLERANCE = 0.03
+TOTALS = {"total", "totals", "sum", "grand total"}
+THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(slots=True)
@@ -55,7 +58,10 @@ def read_votes_table(path: Path, columns: Columns, labels: Sequence[str] = (), k
                 _check_repeat(draft, item_id, text, is_long="annotator" in value)
             _add_row(draft, row, cells, value, layout, vocabulary)
             if any(cells[at].strip() for at in amount_columns.values()):
-                draft.amounts = tuple(_amount(cells[at], table.header[at]) for at in amount_columns.values())
+                require(
+                    item_id.casefold() not in TOTALS or any(text.values()), "this is a row of totals. Remove it."
+                )
+                draft.amounts = _row_amounts({table.header[at]: cells[at] for at in amount_columns.values()}, layout)
         except UserError as error:
             raise UserError(f"{path}, row {row}: {error}") from None
     require(drafts, f"{path} has a header but no rows.")
@@ -113,6 +119,16 @@ def _add_row(
         value.get("label") if layout.votes or layout.counts or layout.shares else ""
     ):
         draft.majority = vocabulary.see(majority, row)
+
+
+def _row_amounts(cells: dict[str, str], layout: Layout) -> tuple[float, ...]:
+    amounts = tuple(_amount(cell, column) for column, cell in cells.items())
+    for column, cell in cells.items():
+        require(
+            not (layout.counts and THOUSANDS.fullmatch(cell.strip()) and sum(amounts) > 1),
+            f"{cell!r} in the column {column!r} could be a fraction or thousands. Write counts without separators.",
+        )
+    return amounts
 
 
 def _amount(cell: str, column: str) -> float:

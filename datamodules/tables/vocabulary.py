@@ -11,6 +11,7 @@ from dissensus.foundation.errors import UserError, listing, require
 
 MAX_LABELS = 1000
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "-", "–", "—", "\\n"}
+SPREADSHEET_ERRORS = {"#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!"}
 SEPARATORS = re.compile(r"[|,;]")
 
 
@@ -47,6 +48,8 @@ class Vocabulary:
         by_use = sorted(spellings, key=lambda name: (spellings[name], name))
         names_by_key = self.declared or {label_key(n): label_key(n) if is_number(n) else n for n in by_use}
         require(len(names_by_key) <= MAX_LABELS, self._too_many())
+        if not self.declared:
+            self._refuse_slips(parts)
         for cell, names in parts.items():
             self.meaning[cell] = tuple(sorted({names_by_key[label_key(name)] for name in names}))
         if blanks := {cell.strip(): self.uses[cell] for cell in parts if cell.strip() and not parts[cell]}:
@@ -69,6 +72,16 @@ class Vocabulary:
         # A comma may be part of a label, so it separates only labels that also stand alone.
         listed = "|" in cell or (not is_number(cell) and all(label_key(part) in alone for part in parts))
         return parts if self.kind == "multi" or listed else [squeeze(cell)]
+
+    def _refuse_slips(self, parts: dict[str, list[str]]) -> None:
+        """A spreadsheet error, or ``good.`` beside ``good``, is more likely a slip than a label of its own."""
+        cells = {label_key(name): cell for cell, names in parts.items() for name in names}
+        for key, cell in cells.items():
+            require(
+                key not in SPREADSHEET_ERRORS and not (key.endswith(".") and key[:-1] in cells),
+                f"{self.path}, row {self.first[cell][1]}: {cell!r} looks like a slip. Correct it, or declare it as a "
+                "label with --labels or data.labels.",
+            )
 
     def _scale(self, labels: tuple[str, ...]) -> tuple[str, ...]:
         require(

@@ -135,7 +135,8 @@ class OpenAIGenerator(Generator):
                 response = client.post(self.url, json={**body, **optional})
             except httpx.TransportError as error:
                 raise _PassingFault(f"{type(error).__name__}: {error}. Is the server running?") from error
-            if response.status_code not in (400, 422):
+            # Some builds of llama.cpp refuse `n` with a 500.
+            if response.status_code not in ((400, 422, 500) if "n" in optional else (400, 422)):
                 break
         if response.status_code in PASSING_FAULTS:
             raise _PassingFault(f"HTTP {response.status_code} {response.text}", response.headers.get("Retry-After", ""))

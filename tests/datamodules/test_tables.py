@@ -82,7 +82,7 @@ def test_columns_can_be_named(tmp_path):
 
 
 def test_numbers_are_one_label_however_written(tmp_path):
-    corpus = read(tmp_path, "id;text;ann1;ann2\na;x;1;1.0\nb;y;1,0;10\nc;z;2;NA\n")
+    corpus = read(tmp_path, "id;text;ann1;ann2\na;x;1;1.0\nb;y;1,0;1E+01\nc;z;2;NA\n")
     assert corpus.space.labels == ("1", "2", "10")
     assert corpus.items[2].votes == {"ann1": ("2",)}
     assert "missing votes" in corpus.notes[0]
@@ -118,6 +118,10 @@ def test_a_tie_takes_the_files_majority_or_the_first_label(tmp_path):
         ('id,text,label\n1,"x,a\n2,y,b\n', {}, "row 2.*quote"),
         ("id,text,p_a,p_b\n1,x,0.9,0.5\n", {}, "row 2: the shares sum to 1.4"),
         ("id,text,n_a,n_b\n1,x,-1,2\n", {}, "row 2: '-1' in the column 'n_a'"),
+        ('id,text,n_a,n_b\n1,x,"1,000",2\n', {}, "row 2: '1,000' .* fraction or thousands"),
+        ("id,text,n_a,n_b\n1,x,1,2\nTotal,,1,2\n", {}, "row 3: this is a row of totals"),
+        ("text,label\nx,good\ny,good.\n", {}, "row 3: 'good.' looks like a slip"),
+        ("text,label\nx,#REF!\ny,good\n", {}, "row 2: '#REF!' looks like a slip"),
         ("id,comment,review,label\n1,x,y,a\n", {}, "could each be the text"),
         ("id,text,label_0,label_1\n1,x,3,2\n", {}, "annotators or labels"),
         ("id,text,label\n", {}, "no rows"),

@@ -40,6 +40,11 @@ def test_a_server_that_refuses_options_is_asked_without_them():
         assert sample(url) == [Sample("fine")] * 3
 
 
+def test_a_server_that_fails_on_n_is_asked_one_by_one():
+    with stub_server(lambda _, body: (500, {}, b"one choice only") if "n" in body else reply("fine")) as url:
+        assert sample(url, retries=0) == [Sample("fine")] * 3
+
+
 def test_log_probabilities_stop_at_the_end_of_the_line():
     tokens = [{"token": token, "logprob": -1.0} for token in ("a", "\n", "b")]
     with stub_server(lambda *_: reply("a\nb", logprobs={"content": tokens})) as url:
