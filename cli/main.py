@@ -10,7 +10,7 @@ import typer
 
 from dissensus.cli import audit, ensemble, entropy, inspect, predict, report, score
 from dissensus.foundation.errors import UserError
-from dissensus.foundation.quiet import quieten
+from dissensus.foundation.startup import prepare_process
 
 EXPERIMENTS = Path(__file__).parents[1] / "conf" / "experiment"
 
@@ -55,10 +55,9 @@ for command in (
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    sys.path.append(os.getcwd())  # So that `_target_` finds the user's own modules.
+    prepare_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A console that is not UTF-8 must not end a command.
-    quieten()
     try:
         app(arguments, prog_name="dissensus")
     except (UserError, OSError) as error:

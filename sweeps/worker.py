@@ -12,13 +12,14 @@ from pathlib import Path
 
 from dissensus.evaluation.runs import Run
 from dissensus.foundation.errors import UserError
+from dissensus.foundation.startup import prepare_process
 from dissensus.pipeline.job import Job
 from dissensus.sweeps.workers import Outcome, receive, send
 
 
 def main(connection: Connection) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    sys.path.append(os.getcwd())
+    prepare_process()
     from dissensus.foundation import world
     from dissensus.pipeline import experiment
     from dissensus.pipeline.tracking import Pruned

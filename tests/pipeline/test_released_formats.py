@@ -1,0 +1,43 @@
+"""What earlier releases stored must keep opening. The fixtures are never regenerated."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import tiny_models
+from helpers import ROOT, jsonl, predictions, probabilities
+
+from dissensus.foundation.hub import Checkpoint
+from dissensus.pipeline.predictor import Predictor
+
+
+@pytest.fixture(params=sorted(path.name for path in (ROOT / "tests" / "fixtures").glob("format*")))
+def released(request, tmp_path, monkeypatch):
+    folder = shutil.copytree(ROOT / "tests" / "fixtures" / request.param, tmp_path / "released")
+    models = {f"tiny/{path.name}": path for path in (folder / "pretrained").iterdir()}
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tiny_models.as_hub(tmp_path / "hub", models)))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    return folder
+
+
+def assert_predicts_as_it_did(run):
+    rows = Predictor(run / "model").predict([row["text"] for row in jsonl(run / "gold" / "test.jsonl")])
+    assert np.abs(probabilities(rows) - predictions(run)).max() < 1e-5
+
+
+@pytest.mark.parametrize("family", ["fusion", "classifier"])
+def test_a_saved_model_opens(released, family):
+    assert_predicts_as_it_did(released / "runs" / family)
+
+
+def test_a_stage_store_still_spares_every_transformer(released, monkeypatch):
+    monkeypatch.setenv("DISSENSUS_CACHE", str(released / "store"))
+    monkeypatch.setattr(Checkpoint, "load", lambda self, *_, **__: pytest.fail(f"{self.name} was loaded"))
+    assert_predicts_as_it_did(released / "runs" / "fusion")
+
+
+def test_a_run_folder_opens(released, cli):
+    run = released / "runs" / "fusion"
+    cli("report", run)
+    assert f"{json.loads((run / 'metrics.json').read_text())['test/manhattan']:.3f}" in (run / "report.md").read_text()
