@@ -1,5 +1,6 @@
-"""Clustering against uqlm and against a batched baseline, on real generated explanations."""
+"""Clustering against uqlm, lm-polygraph and a batched baseline, on real generated explanations."""
 
+import sys
 import time
 from collections import Counter
 from math import log
@@ -8,9 +9,10 @@ from typing import Any
 
 import generation
 from harness import HERE, serve, show, side
+from peers import Groups
 
 PEER_PYTHON = HERE.parent / ".venv-peers" / "bin" / "python"
-Groups = list[list[str]]
+PEERS = ("uqlm", "polygraph")
 
 
 def _counting_judge(model: str) -> Any:
@@ -64,65 +66,55 @@ def batched(model: str, groups: Groups) -> dict[str, Any]:
     return {"seconds": time.perf_counter() - started, "ids": ids, "pairs": judge.pairs}
 
 
-def uqlm(model: str, groups: Groups) -> dict[str, Any]:
-    import torch
-    from uqlm.nli.cluster import SemanticClusterer
-    from uqlm.nli.nli import NLI
-
-    nli, ids, rows = NLI(device="cpu", nli_model_name=model), [], []
-    # uqlm takes the outputs to be contradiction, neutral, entailment, whatever the checkpoint says.
-    order = [nli.model.config.label2id[name] for name in ("contradiction", "neutral", "entailment")]
-    last = [module for module in nli.model.modules() if isinstance(module, torch.nn.Linear)][-1]
-    last.weight.data, last.bias.data = last.weight.data[order], last.bias.data[order]
-    last.register_forward_hook(lambda _, __, logits: rows.append(len(logits)))
-    started = time.perf_counter()
-    for texts in groups:
-        members = SemanticClusterer(nli=nli).cluster_responses(texts)[1]
-        ids.append([next(at for at, cluster in enumerate(members) if row in cluster) for row in range(len(texts))])
-    return {"seconds": time.perf_counter() - started, "ids": ids, "pairs": sum(rows)}
-
-
 def _entropy(ids: list[int]) -> float:
     return -sum(size / len(ids) * log(size / len(ids)) for size in Counter(ids).values())
 
 
-def run(generator: str, model: str, items: int, shortlist: int) -> None:
+def _measured(title: str, name: str, groups: Groups, model: str, **options: Any) -> dict[str, Any]:
+    script, python = ("peers.py", str(PEER_PYTHON)) if name in PEERS else ("clustering.py", sys.executable)
+    result = side(script, name, python, model=model, groups=groups, **options)
+    clusters = mean(len(set(ids)) for ids in result["ids"])
+    cost = f"{result['seconds']:.1f} s, {result['megabytes']:.0f} MB"
+    show(f"  {title}, {len(groups)} x {len(groups[0])}", f"{cost}, {result['pairs']} pairs, {clusters:.1f} clusters")
+    return result
+
+
+def _ratio(slow: dict[str, Any], fast: dict[str, Any]) -> str:
+    return f"{slow['seconds'] / fast['seconds']:.2f}x"
+
+
+def explanations(generator: str, items: int) -> Groups:
+    """128 real samples for each item, with the three labels taking turns."""
     texts = generation.prompts(items, skip=4)
     drawn = [row[0] for row in side("generation.py", "ours", model=generator, texts=texts, samples=43)["samples"]]
-    groups = [[drawn[(3 * item + at % 3) * 43 + at // 3] for at in range(128)] for item in range(items)]
+    return [[drawn[(3 * item + at % 3) * 43 + at // 3] for at in range(128)] for item in range(items)]
+
+
+def run_exact(groups: Groups, model: str) -> None:
     short = [texts[:32] for texts in groups]
+    exact = _measured("exact", "ours", short, model)
+    for title, name in (("the batched baseline", "batched"), ("lm-polygraph", "polygraph")):
+        other = _measured(title, name, short, model)
+        verdict = "identical" if exact["ids"] == other["ids"] else "DIFFERENT"
+        show(f"Exact against {title}", f"{_ratio(other, exact)}, clusters {verdict}", "1.7x")
 
-    def measured(title: str, name: str, groups: Groups, **options: Any) -> dict[str, Any]:
-        result = side("clustering.py", name, model=model, groups=groups, **options)
-        clusters = mean(len(set(ids)) for ids in result["ids"])
-        cost = f"{result['seconds']:.1f} s, {result['megabytes']:.0f} MB"
-        show(f"  {title}", f"{cost}, {result['pairs']} pairs, {clusters:.1f} clusters")
-        return result
 
-    exact, plain = (
-        measured("exact, 32 samples", "ours", short),
-        measured("batched baseline, 32 samples", "batched", short),
-    )
-    verdict = "identical" if exact["ids"] == plain["ids"] else "DIFFERENT"
-    show(
-        "Exact against the batched baseline", f"{plain['seconds'] / exact['seconds']:.2f}x, clusters {verdict}", "1.7x"
-    )
-    few = measured("shortlist, 32 samples", "ours", short, shortlist=shortlist)
-    many = measured("shortlist, 128 samples", "ours", groups, shortlist=shortlist)
-    show("Shortlist time, 128 samples against 32", f"{many['seconds'] / few['seconds']:.1f}x", "at most 5x")
+def run_shortlist(groups: Groups, model: str, shortlist: int) -> None:
+    def listed(part: Groups) -> dict[str, Any]:
+        return _measured(f"shortlist of {shortlist}", "ours", part, model, shortlist=shortlist)
+
+    few, many = listed([texts[:32] for texts in groups]), listed(groups)
+    show("Shortlist time, 128 samples against 32", _ratio(many, few), "at most 5x")
     copies = [[f"{copy}. {text}" for text in texts[:16]] for copy in range(10) for texts in groups]
-    one, ten = (
-        measured(f"shortlist, {len(part)} items", "ours", part, shortlist=shortlist)
-        for part in (copies[:items], copies)
-    )
-    growth = f"{ten['seconds'] / one['seconds']:.1f}x the time, {ten['megabytes'] / one['megabytes']:.2f}x the memory"
+    one, ten = listed(copies[: len(groups)]), listed(copies)
+    growth = f"{_ratio(ten, one)} the time, {ten['megabytes'] / one['megabytes']:.2f}x the memory"
     show("Ten times the items", growth, "at most 11x, flat")
-    peer = measured("uqlm, 128 samples", "uqlm", groups, python=str(PEER_PYTHON))
-    show(f"Shortlist of {shortlist} against uqlm", f"{peer['seconds'] / many['seconds']:.1f}x", "15x")
-    whole = measured("exact, 128 samples", "ours", groups)
+    # lm-polygraph judges all 16,384 pairs of such an item, so uqlm is the faster peer here.
+    show("Shortlist against uqlm", _ratio(_measured("uqlm", "uqlm", groups[:1], model), listed(groups[:1])), "15x")
+    whole = _measured("exact", "ours", groups, model)
     gap = mean(map(_entropy, many["ids"])) - mean(map(_entropy, whole["ids"]))
     show("Shortlist's mean entropy against exact", f"{gap:+.3f} nats", "within 0.05")
 
 
 if __name__ == "__main__":
-    serve(ours, batched, uqlm)
+    serve(ours, batched)

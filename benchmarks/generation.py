@@ -1,6 +1,7 @@
 """Sampling against Transformers' ``generate``, with the same model, prompts and settings."""
 
 import time
+from dataclasses import asdict
 from typing import Any
 
 from harness import serve, show, side
@@ -29,6 +30,21 @@ def ours(model: str, texts: list[str], samples: int, **options: Any) -> dict[str
 
 def theirs(model: str, texts: list[str], samples: int, **options: Any) -> dict[str, Any]:
     return sample_theirs(_generator(model, **options), texts, samples)
+
+
+def continuous(model: str, texts: list[str], samples: int) -> dict[str, Any]:
+    """Transformers' own continuous batching, with its prefix sharing."""
+    from transformers import ContinuousBatchingConfig, GenerationConfig
+
+    generator = _generator(model)
+    settings = GenerationConfig(
+        **asdict(generator.sampling), do_sample=True, num_return_sequences=samples, eos_token_id=list(generator.stops)
+    )
+    cache = ContinuousBatchingConfig(page_size=32, num_blocks=512, max_batch_tokens=1024)
+    started = time.perf_counter()
+    found = generator.model.generate_batch(list(map(generator.encode, texts)), settings, cache, warmup=False)
+    finished = sum(bool(output.generated_tokens) and not output.error for output in found.values())
+    return {"seconds": time.perf_counter() - started, "finished": finished}
 
 
 def sample_ours(generator: Any, texts: list[str], samples: int) -> dict[str, Any]:
@@ -71,6 +87,9 @@ def run(model: str, items: int) -> None:
     details = (f"{one['seconds']:.1f} s, {one['megabytes']:.0f} MB" for one in (fast, plain))
     ratio = plain["seconds"] / fast["seconds"]
     show(f"Generation, {len(texts)} prompts of 16 samples", f"{ratio:.1f}x ({' against '.join(details)})", "8x")
+    paged = side("generation.py", "continuous", model=model, texts=texts, samples=16)
+    cost = f"{paged['seconds']:.1f} s, {paged['megabytes']:.0f} MB, {paged['finished']} samples"
+    show("Against Transformers' continuous batching", f"{paged['seconds'] / fast['seconds']:.1f}x ({cost})")
     greedy: dict[str, Any] = {"model": model, "texts": texts[:3], "samples": 1, "temperature": 0}
     pairs = list(zip(*(side("generation.py", name, **greedy)["samples"] for name in ("ours", "theirs")), strict=True))
     same, gap = sum(a[:2] == b[:2] for a, b in pairs), max(abs(a[2] - b[2]) for a, b in pairs)
@@ -78,4 +97,4 @@ def run(model: str, items: int) -> None:
 
 
 if __name__ == "__main__":
-    serve(ours, theirs)
+    serve(ours, theirs, continuous)

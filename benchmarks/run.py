@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import clustering
@@ -12,7 +13,7 @@ import trials
 
 from dissensus.foundation.quiet import quieten
 
-PARTS = ("generation", "clustering", "startup", "inspect", "predict", "trials", "gpu")
+PARTS = ("generation", "exact", "shortlist", "startup", "inspect", "predict", "trials", "gpu")
 
 
 def main() -> None:
@@ -27,9 +28,11 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="Keep the files that each part writes in this folder.")
     options = parser.parse_args()
     quieten()
+    explanations = cache(lambda: clustering.explanations(options.generator, options.items))
     parts = {
         "generation": lambda _: generation.run(options.generator, options.items),
-        "clustering": lambda _: clustering.run(options.generator, options.entailment, options.items, options.shortlist),
+        "exact": lambda _: clustering.run_exact(explanations(), options.entailment),
+        "shortlist": lambda _: clustering.run_shortlist(explanations(), options.entailment, options.shortlist),
         "startup": lambda _: tools.startup(),
         "inspect": tools.inspect,
         "predict": lambda folder: tools.predict(folder, options.encoder),
