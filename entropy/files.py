@@ -1,5 +1,6 @@
 """Reading texts that are already generated."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -40,15 +41,25 @@ def read_samples(path: Path) -> list[tuple[str, list[Sample]]] | None:
         row = dict(zip(header, map(str.strip, cells), strict=True))
         require(row["id"], f"{path}, row {number}: the id is empty.")
         by_id.setdefault(row["id"], []).append(_sample({**row, "text": row["sample"]}, f"{path}, row {number}"))
+    require(by_id, f"{path} has a header and no samples.")
     return list(by_id.items())
 
 
 def _sample(value: Any, where: str) -> Sample:
     fields = value if isinstance(value, dict) else {"text": value}
     require(isinstance(fields.get("text"), str), f"{where}: a sample must be a string, or an object with a text.")
-    logprob, tokens, label = (as_cell(fields.get(key)).strip() for key in ("logprob", "tokens", "label"))
+    logprob, tokens = (_number(fields.get(key), f"{where}: {key}") for key in ("logprob", "tokens"))
+    require(tokens is None or (tokens >= 0 and tokens.is_integer()), f"{where}: tokens must be a whole number.")
+    label = as_cell(fields.get("label")).strip()
+    return Sample(squeeze(fields["text"]), logprob, None if tokens is None else int(tokens), label or None)
+
+
+def _number(value: Any, where: str) -> float | None:
+    """An empty cell and NaN both mean unknown."""
+    cell = as_cell(value).strip()
     try:
-        numbers = float(logprob.replace(",", ".")) if logprob else None, int(tokens) if tokens else None
+        number = float(cell.replace(",", ".") or "nan")
     except ValueError as error:
-        raise UserError(f"{where}: logprob and tokens must be numbers.") from error
-    return Sample(squeeze(fields["text"]), *numbers, label or None)
+        raise UserError(f"{where} must be a number, not {cell!r}.") from error
+    require(not math.isinf(number), f"{where} must be finite.")
+    return None if math.isnan(number) else number
