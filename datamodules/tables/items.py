@@ -58,9 +58,7 @@ def read_votes_table(path: Path, columns: Columns, labels: Sequence[str] = (), k
                 _check_repeat(draft, item_id, text, is_long="annotator" in value)
             _add_row(draft, row, cells, value, layout, vocabulary)
             if any(cells[at].strip() for at in amount_columns.values()):
-                require(
-                    item_id.casefold() not in TOTALS or any(text.values()), "this is a row of totals. Remove it."
-                )
+                require(item_id.casefold() not in TOTALS or any(text.values()), "this is a row of totals. Remove it.")
                 draft.amounts = _row_amounts({table.header[at]: cells[at] for at in amount_columns.values()}, layout)
         except UserError as error:
             raise UserError(f"{path}, row {row}: {error}") from None
