@@ -36,8 +36,9 @@ def commands(text):
 
 @pytest.mark.parametrize("name", RUNNABLE)
 def test_the_page_runs_from_top_to_bottom(name, tiny, tmp_path):
-    header, *rows = review_rows(30)
-    write_rows(tmp_path / "votes.csv", [header, *rows])
+    header, *rows = review_rows(42)
+    write_rows(tmp_path / "votes.csv", [header, *rows[:30]])
+    write_rows(tmp_path / "round2.csv", [header, *rows[30:]])
     write_rows(tmp_path / "new.csv", [["text"], ["The food was good."]])
     write_rows(tmp_path / "questions.csv", [["question"], ["Why?"]])
     (tmp_path / "answers.jsonl").write_text(json.dumps({"id": "q1", "samples": ["Paris.", "It is Paris."]}))
