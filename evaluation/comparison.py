@@ -59,11 +59,10 @@ class Comparison:
         sign = -1 if higher_is_better(self.metric) else 1
         self.contenders.sort(key=lambda contender: sign * contender.scores[self.metric].mean())
 
-    def gap(self, contender: Contender) -> tuple[float, float, float]:
-        """The paired difference from the best system, with its interval."""
-        best = self.contenders[0]
-        mean = contender.scores[self.metric].mean() - best.scores[self.metric].mean()
-        return float(mean), *interval(contender.draws[self.metric] - best.draws[self.metric])
+    def gap(self, contender: Contender, reference: Contender) -> tuple[float, float, float]:
+        """The paired difference from the reference, with its interval."""
+        mean = contender.scores[self.metric].mean() - reference.scores[self.metric].mean()
+        return float(mean), *interval(contender.draws[self.metric] - reference.draws[self.metric])
 
     @cached_property
     def marks(self) -> list[str]:

@@ -11,13 +11,14 @@ from dissensus.evaluation.reports import plots
 from dissensus.evaluation.reports.pages import number, write_page
 from dissensus.evaluation.runs import RECORD, find_runs
 from dissensus.evaluation.significance import interval
-from dissensus.foundation.errors import require
+from dissensus.foundation.errors import listing, require
 from dissensus.foundation.files import read_json, write_text
 
 SWEEP_FILE = "sweep.json"
 LEGEND = (
-    "Means over runs, with 95% bootstrap intervals over items; sd is the spread between runs. Marks compare a row "
-    "with the one above by paired t-tests, Holm-corrected over the table: * every label differs, † at least one does."
+    "Means over runs, with 95% bootstrap intervals over items; sd is the spread between runs, and gap the paired "
+    "difference from the row that has none. Marks compare a row with the one above by paired t-tests, Holm-corrected "
+    "over the table: * every label differs, † at least one does."
 )
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "†": r"$\dagger$", "–": "--"}
 LATEX.update(
@@ -32,11 +33,14 @@ class Report:
     tables: list[dict[str, Any]]
 
 
-def write_comparison(folder: Path, output: Path) -> Report:
+def write_comparison(folder: Path, output: Path, against: str | None = None) -> Report:
+    """Gaps are measured from the system named ``against``, and in a table without it from the best."""
     comparisons = compare(find_runs(folder))
     sweeps = [_sweep(path) for path in sorted(folder.rglob(SWEEP_FILE))]
     require(comparisons or sweeps, f"{folder} holds no finished run with scores, and no sweep.")
-    tables = [_table(comparison) for comparison in comparisons]
+    names = sorted({contender.name for comparison in comparisons for contender in comparison.contenders})
+    require(against in (None, *names), f"No system is named {against!r}. There are: {listing(names)}.")
+    tables = [_table(comparison, against) for comparison in comparisons]
     markdown = "\n".join(map(_markdown, tables))
     page = output / ("comparison.html" if (output / RECORD).exists() else "report.html")  # A run has its own report.
     charts = [_chart(comparison) for comparison in comparisons]
@@ -48,20 +52,20 @@ def write_comparison(folder: Path, output: Path) -> Report:
     return Report(page, markdown, tables)
 
 
-def _table(comparison: Comparison) -> dict[str, Any]:
+def _table(comparison: Comparison, against: str | None) -> dict[str, Any]:
     metric, space = comparison.metric, comparison.contenders[0].gold.space
     others = (
         [f"manhattan/{label}" for label in space.labels]
         if space.kind == "multi"
         else ["kl", "macro_f1", "micro_f1", "hard_cross_entropy"]
     )
-    rows: list[list[str]] = []
-    systems = []
+    reference = next((one for one in comparison.contenders if one.name == against), comparison.contenders[0])
+    rows, systems = [], []
     for contender, mark in zip(comparison.contenders, comparison.marks, strict=True):
         values = {
             name: (float(contender.scores[name].mean()), *interval(contender.draws[name])) for name in [metric, *others]
         }
-        runs, gap = len(contender.predictions), comparison.gap(contender)
+        runs, gap = len(contender.predictions), comparison.gap(contender, reference)
         spread = float(contender.scores[metric].std(ddof=1)) if runs > 1 else None
         first, *rest = map(_with_interval, values.values())
         rows.append(
@@ -70,12 +74,12 @@ def _table(comparison: Comparison) -> dict[str, Any]:
                 str(runs),
                 f"{first} {mark}".strip(),
                 number(spread),
-                _with_interval(gap) if rows else "–",
+                "–" if contender is reference else _with_interval(gap),
                 *rest,
             ]
         )
         systems.append({"name": contender.name, "runs": runs, "scores": values, "sd": spread, "gap": gap, "mark": mark})
-    header = ["system", "runs", metric, "sd", "gap to best", *others]
+    header = ["system", "runs", metric, "sd", "gap", *others]
     return {"title": comparison.title, "header": header, "rows": rows, "systems": systems}
 
 

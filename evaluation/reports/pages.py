@@ -10,7 +10,7 @@ from dissensus.foundation.files import write_text
 
 
 def number(value: float | None) -> str:
-    return "–" if value is None or math.isnan(value) else f"{value:.3f}"
+    return "–" if value is None or math.isnan(value) else f"{value:z.3f}"
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

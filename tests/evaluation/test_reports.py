@@ -47,6 +47,12 @@ def test_a_report_groups_seeds_into_systems(train, classifier, cli, tmp_path):
     assert "loss=kl" in assert_safe(tmp_path / "runs" / "report.html")
     assert r"loss=weighted\_ce & 2" in (tmp_path / "runs" / "report.tex").read_text()
     assert "| loss=kl | 2 |" in (tmp_path / "runs" / "report.md").read_text()
+    for name, other in (("loss=kl", "loss=weighted_ce"), ("loss=weighted_ce", "loss=kl")):
+        table = next(t for t in cli("report", "runs", "--against", name, "--json")["tables"] if "6 items" in t["title"])
+        by_name = {system["name"]: system for system in table["systems"]}
+        means = [by_name[one]["scores"]["soft_cross_entropy"][0] for one in (other, name)]
+        assert by_name[other]["gap"][0] == pytest.approx(means[0] - means[1]) and by_name[name]["gap"] == [0, 0, 0]
+    assert "There are: loss=kl" in cli("report", "runs", "--against", "kl", fails=True)
     assert "no finished run" in cli("report", "store", fails=True)
 
 
@@ -65,7 +71,7 @@ def test_marks_say_how_many_labels_differ():
         ("one worse", "†"),
         ("all worse", "*"),
     ]
-    assert comparison.gap(comparison.contenders[2]) == pytest.approx((0.2, 0.2, 0.2))
+    assert comparison.gap(comparison.contenders[2], comparison.contenders[0]) == pytest.approx((0.2, 0.2, 0.2))
 
 
 def test_audit_ranks_lone_votes_first_and_keeps_text_as_text(cli, tiny, hostile, tmp_path):
