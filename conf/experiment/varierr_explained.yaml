@@ -7,9 +7,8 @@ defaults:
   - override /generator: human
   - override /probe: explanations
 
-entropy:
+entropy: # For model.use_entropy=true, which scores worse in cross-validation.
   shortlist: null
 model:
-  use_entropy: true
   learning_rate: 0.1
   weight_decay: 0.01
