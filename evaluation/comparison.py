@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from dissensus.evaluation.summary import bootstrap
 from dissensus.foundation.cache import digest
 
 LEVEL = 0.05
-REPEATS = ("seed", "resume", "logger")  # Overrides that repeat a system and do not change it.
+REPEATS = ("seed", "resume", "logger", "run")  # Keys that repeat a system and do not change it.
 
 
 @dataclass
@@ -103,7 +104,10 @@ def compare(runs: Sequence[Run]) -> list[Comparison]:
 
 
 def _names(runs: Sequence[Run]) -> list[str]:
-    """Name each run by the overrides that it does not share with all the others."""
+    """Name each run by the overrides that it does not share with all the others.
+
+    Equal overrides may hide different configs, as after editing a YAML file. Such runs are told apart by folder.
+    """
 
     def matters(override: str) -> bool:
         key = override.split("=")[0]
@@ -111,7 +115,17 @@ def _names(runs: Sequence[Run]) -> list[str]:
 
     overrides = [list(filter(matters, run.record["overrides"])) for run in runs]
     shared = set(overrides[0]).intersection(*overrides)
-    return [
-        " ".join(sorted(set(own) - shared)) or f"experiment={run.record['choices'].get('experiment')}"
-        for own, run in zip(overrides, runs, strict=True)
-    ]
+    first_folders: dict[str, dict[str, str]] = defaultdict(dict)
+    systems = []
+    for own, run in zip(overrides, runs, strict=True):
+        experiment = run.record["choices"].get("experiment")
+        name = " ".join(sorted(set(own) - shared)) or (f"experiment={experiment}" if experiment else "own config")
+        settings = digest(_without_seeds({key: value for key, value in run.config.items() if key not in REPEATS}))
+        systems.append((name, first_folders[name].setdefault(settings, str(run.folder))))
+    return [f"{name} ({folder})" if len(first_folders[name]) > 1 else name for name, folder in systems]
+
+
+def _without_seeds(config: Any) -> Any:
+    if not isinstance(config, dict):
+        return config
+    return {key: _without_seeds(value) for key, value in config.items() if not str(key).endswith("seed")}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
 from dissensus.datamodules.items import Item, LabelSpace
 from dissensus.datamodules.tables.records import read_records
@@ -16,7 +17,7 @@ from dissensus.foundation.errors import require
 from dissensus.foundation.files import read_json, write_jsonl
 
 FORMAT = 1
-RECORD, METRICS, HISTORY = "run.json", "metrics.json", "history.json"
+RECORD, CONFIG, METRICS, HISTORY = "run.json", "config.yaml", "metrics.json", "history.json"
 SPLITS = ("cv", "val", "test")
 
 
@@ -49,6 +50,12 @@ class Run:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         return read_json(self.folder / METRICS)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """Empty for an ensemble."""
+        path = self.folder / CONFIG
+        return yaml.safe_load(path.read_text(encoding="utf-8")) if path.exists() else {}
 
     @property
     def space(self) -> LabelSpace:

@@ -20,7 +20,6 @@ from dissensus.foundation.errors import UserError, listing, require
 from dissensus.foundation.files import sha256, write_json, write_text
 from dissensus.pipeline.settings import Config
 
-CONFIG = "config.yaml"
 PACKAGES = ("dissensus", "torch", "pytorch-lightning", "transformers", "peft", "hydra-core", "numpy", "scikit-learn")
 MAY_CHANGE = ("resume", "logger.")
 
@@ -44,7 +43,7 @@ def claim(folder: Path, config: Config, record: Config) -> Iterator[None]:
     except Timeout as error:
         raise UserError(f"Another run is using {folder}.") from error
     try:
-        if (folder / CONFIG).exists():
+        if (folder / runs.CONFIG).exists():
             require(
                 config["resume"], f"{folder} holds a run already. Choose another folder, or add resume=true to go on."
             )
@@ -52,7 +51,9 @@ def claim(folder: Path, config: Config, record: Config) -> Iterator[None]:
         for leftover in folder.rglob(".*.partial.*"):
             shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
         write_json(folder / runs.RECORD, record)
-        write_text(folder / CONFIG, yaml.safe_dump({**config, "resume": False}, sort_keys=False, allow_unicode=True))
+        write_text(
+            folder / runs.CONFIG, yaml.safe_dump({**config, "resume": False}, sort_keys=False, allow_unicode=True)
+        )
         yield
     finally:
         lock.release()
@@ -86,7 +87,7 @@ def _versions() -> dict[str, str | None]:
 
 
 def _check_unchanged(folder: Path, config: Config, record: Config) -> None:
-    old, new = flatten(yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8"))), flatten(config)
+    old, new = flatten(runs.Run(folder).config), flatten(config)
     changed = [
         f"{key} (was {old.get(key)!r}, is {new.get(key)!r})"
         for key in sorted(old.keys() | new.keys())

@@ -56,6 +56,14 @@ def test_a_report_groups_seeds_into_systems(train, classifier, cli, tmp_path):
     assert "no finished run" in cli("report", "store", fails=True)
 
 
+def test_equal_overrides_with_different_configs_are_different_systems(train, classifier, cli):
+    folders = [train(*classifier, f"seed={seed}")[0] for seed in (0, 1, 2)]
+    edited = folders[2] / "config.yaml"
+    edited.write_text(edited.read_text().replace("dropout: 0.1", "dropout: 0.3"))
+    systems = cli("report", "runs", "--json")["tables"][0]["systems"]
+    assert sorted(system["runs"] for system in systems) == [1, 2]
+
+
 def test_marks_say_how_many_labels_differ():
     random = np.random.default_rng(0)
     gold = Gold(LabelSpace(("a", "b"), "multi"), np.zeros((60, 2)), np.zeros(60, int))
