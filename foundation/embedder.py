@@ -9,7 +9,7 @@ import torch
 from dissensus.foundation.backbone import Backbone, check_views
 from dissensus.foundation.batches import sorted_batches
 from dissensus.foundation.cache import Cache, digest
-from dissensus.foundation.devices import inference_dtype, pick_device
+from dissensus.foundation.devices import inference, inference_dtype, pick_device
 from dissensus.foundation.hub import Checkpoint
 from dissensus.foundation.tokens import Text, Tokenizer
 
@@ -69,7 +69,7 @@ class Embedder:
         tokens = [self.tokenizer(text) for text in texts]
         backbone = self.backbone
 
-        @torch.inference_mode()
+        @inference()
         def run(batch: list[int]) -> np.ndarray:
             padded = self.tokenizer.pad([tokens[position] for position in batch])
             vectors = backbone({name: values.to(backbone.model.device) for name, values in padded.items()})

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dissensus.entropy.generation.decoding import Row, Sampling, extend
 from dissensus.entropy.generation.tree_decoder import Job
+from dissensus.foundation.devices import inference
 
 
 def decode(model: Any, jobs: Sequence[Job], sampling: Sampling, stops: frozenset[int]) -> Iterator[list[Row]]:
@@ -29,5 +30,8 @@ def decode(model: Any, jobs: Sequence[Job], sampling: Sampling, stops: frozenset
             return torch.full((len(rows),), all(row.done for row in rows), device=ids.device)
 
         ids = torch.tensor([prompt] * len(rows), device=model.device)
-        model.generate(ids, attention_mask=torch.ones_like(ids), logits_processor=[choose], stopping_criteria=[ended])
+        with inference():
+            model.generate(
+                ids, attention_mask=torch.ones_like(ids), logits_processor=[choose], stopping_criteria=[ended]
+            )
         yield rows

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dissensus.entropy.generation.decoding import Row, Sampling, extend
 from dissensus.entropy.generation.tree_attention import Admission, TreeCache, tree_attention
+from dissensus.foundation.devices import inference
 
 Job = tuple[list[int], list[Row]]  # A prompt's tokens and its samples.
 
@@ -24,7 +25,7 @@ def supports(model: Any, length: int) -> bool:
     tokens = [5, 9, 7, 3, 8, 6]
     tree = TreeCache(2, 1, 3, 1, model.device)
     tree.plan([], [], [], [Admission(0, 0, 0, 3), Admission(1, 0, 0, 3)])
-    with torch.inference_mode():
+    with inference():
         expected = model(torch.tensor([tokens[3:]], device=model.device)).logits[0].float()
         try:
             found = _forward(model, tree, tokens, [0, 1, 2] * 2, [3, 4, 5]).float()
@@ -99,7 +100,7 @@ def _token_bytes(model: Any) -> int:
     return 2 * config.num_hidden_layers * heads * size * model.dtype.itemsize
 
 
-@torch.inference_mode()
+@inference()
 def _forward(model: Any, tree: TreeCache, tokens: list[int], positions: list[int], keep: list[int]) -> Tensor:
     ids, places, kept = (torch.tensor(values, device=model.device) for values in (tokens, positions, keep))
     with tree_attention(model):
