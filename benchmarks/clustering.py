@@ -15,7 +15,7 @@ PEER_PYTHON = HERE.parent / ".venv-peers" / "bin" / "python"
 PEERS = ("uqlm", "polygraph")
 
 
-def _counting_judge(model: str, batch_size: int) -> Any:
+def _counting_judge(model: str) -> Any:
     from dissensus.entropy import NliJudge
     from dissensus.foundation.cache import Cache
 
@@ -26,15 +26,15 @@ def _counting_judge(model: str, batch_size: int) -> Any:
             self.pairs += len(pairs)
             return super().judge(pairs, cache)
 
-    judge = Counting(model, batch_size=batch_size)
+    judge = Counting(model)
     judge.tuned_head = judge.head(Cache())  # Loads the model.
     return judge
 
 
-def ours(model: str, groups: Groups, shortlist: int | None = None, batch_size: int = 32) -> dict[str, Any]:
+def ours(model: str, groups: Groups, shortlist: int | None = None) -> dict[str, Any]:
     from dissensus.entropy import Clusterer
 
-    judge = _counting_judge(model, batch_size)
+    judge = _counting_judge(model)
     clusterer = Clusterer(judge, shortlist=shortlist)
     _ = shortlist and clusterer.embedder.backbone
     started = time.perf_counter()
@@ -42,12 +42,12 @@ def ours(model: str, groups: Groups, shortlist: int | None = None, batch_size: i
     return {"seconds": time.perf_counter() - started, "ids": ids, "pairs": judge.pairs}
 
 
-def batched(model: str, groups: Groups, batch_size: int = 32) -> dict[str, Any]:
+def batched(model: str, groups: Groups) -> dict[str, Any]:
     """The plain reference: for each text, one batch with both directions of every representative."""
     from dissensus.entropy import Relation
     from dissensus.foundation.cache import Cache
 
-    judge, ids = _counting_judge(model, batch_size), []
+    judge, ids = _counting_judge(model), []
     started = time.perf_counter()
     for texts in groups:
         leaders: list[str] = []

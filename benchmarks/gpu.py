@@ -38,17 +38,17 @@ def run(generator: str, items: int) -> None:
         show(f"Generation, Llama-3-8B's size, {len(texts)} prompts of {samples} samples", value)
 
     words = " ".join(texts).split()
-    groups = [[" ".join(words[start : start + 16]) for start in range(item, item + 64)] for item in range(0, 512, 64)]
+    groups = [[" ".join(words[start : start + 16]) for start in range(item, item + 64)] for item in range(2)]
     with tempfile.TemporaryDirectory() as folder:
         labels = dict(enumerate(["contradiction", "neutral", "entailment"]))
         hf.BartForSequenceClassification(hf.BartConfig(id2label=labels)).save_pretrained(folder)
         sampler.tokenizer.backend_tokenizer.post_processor = _bart_template()
         hf.PreTrainedTokenizerFast(tokenizer_object=sampler.tokenizer.backend_tokenizer).save_pretrained(folder)
         clustering.ours(folder, [groups[0][:8]])
-        exact, baseline = (side(folder, groups, batch_size=256) for side in (clustering.ours, clustering.batched))
+        exact, baseline = clustering.ours(folder, groups), clustering.batched(folder, groups)
     rates = (f"{one['pairs']} pairs in {one['seconds']:.1f} s" for one in (exact, baseline))
     value = f"{baseline['seconds'] / exact['seconds']:.1f}x ({' against '.join(rates)})"
-    show("Exact clustering against the batched baseline, bart-large's size, 8 x 64", value)
+    show("Exact clustering against the batched baseline, bart-large's size", value)
 
 
 def _bart_template() -> Any:

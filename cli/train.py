@@ -9,7 +9,7 @@ from pathlib import Path
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException
+from hydra.errors import HydraException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -32,13 +32,20 @@ def task(config: DictConfig) -> None:
 
 
 def train(arguments: Sequence[str]) -> None:
-    arguments = _completed(list(arguments))
+    arguments = _completed([_with_quoted_path(argument) for argument in arguments])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hand errors to us, in place of printing them.
     sys.argv = [sys.argv[0], *arguments]
     try:
         task()
     except (HydraException, OmegaConfBaseException) as error:
         raise UserError(_explained(error, arguments)) from error
+
+
+def _with_quoted_path(argument: str) -> str:
+    """Hydra's grammar refuses or splits names such as ``votes (1).csv``, so quote a value that is an existing path."""
+    key, _, value = argument.partition("=")
+    unusual = not re.fullmatch(r"[\w./-]*", value, re.ASCII)
+    return f"{key}={quote(value)}" if "." in key and unusual and os.path.exists(value) else argument
 
 
 def _completed(arguments: list[str]) -> list[str]:
@@ -64,6 +71,11 @@ def _completed(arguments: list[str]) -> list[str]:
 def _explained(error: Exception, arguments: Sequence[str]) -> str:
     """Hydra's message without its search path, and for an unknown key the valid ones beside it."""
     message = str(error).split("Config search path")[0].strip()
+    if isinstance(error, OverrideParseException):
+        return (
+            f"Cannot read the override {error.override}: {message.splitlines()[0]}. Check that a file it names "
+            "exists, or put the value in quotes that the shell keeps: \"key='value'\"."
+        )
     unknown = re.match(r"Could not override '([\w.]+)'", message)
     if not unknown:
         return message.split("\nSee https://")[0]

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -33,6 +34,7 @@ sys.exit(bool({{"torch", "optuna"}} & set(sys.modules)))
         ("train model.drpout=0.1", "Valid keys under model: batch_size, decoding, dropout"),
         ("train loss=hinge", "cross_label"),
         ("train generator=file", "add generator.path=VALUE"),
+        ("train data.path=votes(1).csv", "Cannot read the override data.path=votes(1).csv"),
         ("train sweep=table1", "-m"),
         ("train resume=nowhere", "not a run folder"),
         ("inspect nothing.csv", "nothing.csv does not exist"),
@@ -45,6 +47,7 @@ def test_a_mistake_is_a_short_message(arguments, message, tmp_path):
 
 
 def test_own_data_in_one_quiet_command(reviews, tiny, tmp_path):
+    reviews = shutil.copy(reviews, tmp_path / "Zoë's votes, final (1).csv")
     (tmp_path / "my_conf" / "loss").mkdir(parents=True)
     (tmp_path / "my_conf" / "loss" / "huber.yaml").write_text("_target_: plugins.Huber\n")
     done = command(
