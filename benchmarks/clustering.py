@@ -84,7 +84,7 @@ def _ratio(slow: dict[str, Any], fast: dict[str, Any]) -> str:
 
 
 def explanations(generator: str, items: int) -> Groups:
-    """128 real samples for each item, with the three labels taking turns."""
+    """128 real samples for each item, with the three labels taking turns. The shortlist was tuned on items 12 to 16."""
     texts = generation.prompts(items, skip=4)
     drawn = [row[0] for row in side("generation.py", "ours", model=generator, texts=texts, samples=43)["samples"]]
     return [[drawn[(3 * item + at % 3) * 43 + at // 3] for at in range(128)] for item in range(items)]
@@ -99,21 +99,23 @@ def run_exact(groups: Groups, model: str) -> None:
         show(f"Exact against {title}", f"{_ratio(other, exact)}, clusters {verdict}", "1.7x")
 
 
-def run_shortlist(groups: Groups, model: str, shortlist: int) -> None:
-    def listed(part: Groups) -> dict[str, Any]:
+def run_shortlist(groups: Groups, model: str, shortlists: list[int]) -> None:
+    def listed(part: Groups, shortlist: int = shortlists[0]) -> dict[str, Any]:
         return _measured(f"shortlist of {shortlist}", "ours", part, model, shortlist=shortlist)
 
-    few, many = listed([texts[:32] for texts in groups]), listed(groups)
-    show("Shortlist time, 128 samples against 32", _ratio(many, few), "at most 5x")
+    # lm-polygraph judges all 16,384 pairs of such an item, so uqlm is the faster peer here.
+    peer, whole = _measured("uqlm", "uqlm", groups, model), _measured("exact", "ours", groups, model)
+    results = [listed(groups, shortlist) for shortlist in shortlists]
+    for shortlist, result in zip(shortlists, results, strict=True):
+        gap = mean(map(_entropy, result["ids"])) - mean(map(_entropy, whole["ids"]))
+        show(f"Shortlist of {shortlist} against uqlm", _ratio(peer, result), "15x")
+        show(f"Shortlist of {shortlist} against exact", f"{_ratio(whole, result)}, {gap:+.3f} nats", "within 0.05")
+    few = listed([texts[:32] for texts in groups])
+    show("Shortlist time, 128 samples against 32", _ratio(results[0], few), "at most 5x")
     copies = [[f"{copy}. {text}" for text in texts[:16]] for copy in range(10) for texts in groups]
     one, ten = listed(copies[: len(groups)]), listed(copies)
     growth = f"{_ratio(ten, one)} the time, {ten['megabytes'] / one['megabytes']:.2f}x the memory"
     show("Ten times the items", growth, "at most 11x, flat")
-    # lm-polygraph judges all 16,384 pairs of such an item, so uqlm is the faster peer here.
-    show("Shortlist against uqlm", _ratio(_measured("uqlm", "uqlm", groups[:1], model), listed(groups[:1])), "15x")
-    whole = _measured("exact", "ours", groups, model)
-    gap = mean(map(_entropy, many["ids"])) - mean(map(_entropy, whole["ids"]))
-    show("Shortlist's mean entropy against exact", f"{gap:+.3f} nats", "within 0.05")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS[:-2])
     parser.add_argument("--items", type=int, default=2)
-    parser.add_argument("--shortlist", type=int, default=2)
+    parser.add_argument("--shortlist", type=int, nargs="+", default=[2, 8])
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--generator", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--entailment", default="cross-encoder/nli-MiniLM2-L6-H768")

@@ -1,6 +1,7 @@
 """Clustering by two-way entailment."""
 
 import json
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 
@@ -21,7 +22,7 @@ RULES = {
     },
 }
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-ITEMS_AT_ONCE = 64
+ITEMS_AT_ONCE = 128
 Search = Generator[list[Pair], list[Relation], list[int]]
 
 
@@ -32,8 +33,8 @@ class Clusterer:
 
     Args:
         rule: ``strict``, or ``lenient``: no contradiction either way, and not neutral both ways.
-        shortlist: compare a text only with this many representatives, nearest first by sentence embedding. None
-            compares it with all, oldest first, which is exact.
+        shortlist: compare a text only with the representatives of this many clusters, those with the nearest members
+            by sentence embedding. None compares it with all, oldest first, which is exact.
         embedder: gives those embeddings.
     """
 
@@ -70,7 +71,9 @@ class Clusterer:
                 relations = iter(self.judge.judge([pair for asked in questions.values() for pair in asked], local))
                 answers = {position: list(islice(relations, len(asked))) for position, asked in questions.items()}
 
-        settings = digest(self.judge.identity, self.rule, self.shortlist, self.shortlist and self.embedder.identity)
+        settings = digest(
+            self.judge.identity, self.rule, self.shortlist, self.shortlist and ["members", self.embedder.identity]
+        )
         keys = [digest(settings, list(texts)) for texts in groups]
         return [json.loads(value) for value in cache.resolve("clustering", keys, compute)]
 
@@ -79,32 +82,39 @@ class Clusterer:
         self.embedder.release()
 
     def _search(self, texts: Sequence[str], cache: Cache) -> Search:
-        """Yield the pairs that one group needs next, and return its cluster ids.
-
-        Each text walks down its list of earlier texts. It passes those that joined a cluster, waits at one that is
-        undecided, and is compared with representatives. So many texts advance at once, yet the pairs asked are
-        exactly those of a loop that takes one text at a time.
-        """
+        """Yield the pairs that one group needs next, and return its cluster ids."""
         distinct = [text for text in dict.fromkeys(texts) if text.strip()]
-        candidates = self._candidates(distinct, cache)
-        tries = [self.shortlist or len(distinct)] * len(distinct)
+        shortlisted = self.shortlist and len(distinct) > 1
+        found = yield from self._shortlisted(distinct, cache) if shortlisted else self._exact(distinct)
+        leaders = dict(zip(distinct, found, strict=True))
+        ids: dict[int | None, int] = {}
+        return [ids.setdefault(leaders.get(text), len(ids)) for text in texts]
+
+    def _exact(self, texts: list[str]) -> Search:
+        """Return the position of each text's representative.
+
+        Each text walks along the earlier ones. It passes those that joined a cluster, waits at one that is undecided,
+        and is compared with representatives. So many texts advance at once, yet the pairs asked are exactly those of
+        a loop that takes one text at a time.
+        """
+        reached = [0] * len(texts)
         leader: dict[int, int] = {}
         forward: dict[int, Relation] = {}  # First directions that leave a merge open.
         while True:
             asking = []
-            for text, queue in enumerate(candidates):
+            for text in range(len(texts)):
                 if text in leader:
                     continue
-                while queue and leader.get(queue[-1], queue[-1]) != queue[-1]:
-                    queue.pop()
-                if not queue or not tries[text]:
+                while leader.get(reached[text], reached[text]) != reached[text]:
+                    reached[text] += 1
+                if reached[text] == text:
                     leader[text] = text
-                elif queue[-1] in leader:
-                    asking.append((text, queue[-1]))
+                elif reached[text] in leader:
+                    asking.append((text, reached[text]))
             if not asking:
-                break
+                return [leader[text] for text in range(len(texts))]
             relations = yield [
-                (distinct[other], distinct[text]) if text in forward else (distinct[text], distinct[other])
+                (texts[other], texts[text]) if text in forward else (texts[text], texts[other])
                 for text, other in asking
             ]
             for (text, other), relation in zip(asking, relations, strict=True):
@@ -113,16 +123,25 @@ class Clusterer:
                 elif text in forward and relation in self.merges[forward.pop(text)]:
                     leader[text] = other
                 else:
-                    candidates[text].pop()
-                    tries[text] -= 1
-        leaders = {text: leader[index] for index, text in enumerate(distinct)}
-        ids: dict[int | None, int] = {}
-        return [ids.setdefault(leaders.get(text), len(ids)) for text in texts]
+                    reached[text] += 1
 
-    def _candidates(self, texts: list[str], cache: Cache) -> list[list[int]]:
-        """For each text, the earlier ones, with the first to try at the end."""
-        if self.shortlist is None or len(texts) < 2:
-            return [list(reversed(range(index))) for index in range(len(texts))]
+    def _shortlisted(self, texts: list[str], cache: Cache) -> Search:
+        """Return the position of each text's representative.
+
+        Missed merges into large clusters move the entropy most. So a cluster is as near as its nearest member, and
+        the largest on the shortlist is tried first.
+        """
         vectors = self.embedder.embed([Text(text) for text in texts], cache)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-        return [np.argsort(row[:index], kind="stable").tolist() for index, row in enumerate(vectors @ vectors.T)]
+        leaders: list[int] = []
+        for at, text in enumerate(texts):
+            nearest = np.argsort(-vectors[:at] @ vectors[at], kind="stable")
+            shortlist = list(dict.fromkeys(leaders[other] for other in nearest))[: self.shortlist]
+            sizes, leader = Counter(leaders), at
+            for other in sorted(shortlist, key=lambda one: (-sizes[one], one)):
+                (forward,) = yield [(text, texts[other])]
+                if forward in self.merges and (yield [(texts[other], text)])[0] in self.merges[forward]:
+                    leader = other
+                    break
+            leaders.append(leader)
+        return leaders

@@ -57,8 +57,11 @@ def reference(texts, judge, rule, shortlist):
     for text in dict.fromkeys(texts):
         order = [at for at, other in enumerate(representatives) if other and text]
         if shortlist:
-            order.sort(key=lambda at: -RandomEmbedder().vector(text) @ RandomEmbedder().vector(representatives[at]))
-        for at in order[:shortlist]:
+            vector = RandomEmbedder().vector
+            members = {at: [other for other in ids if ids[other] == at] for at in order}
+            order.sort(key=lambda at: -max(vector(text) @ vector(other) for other in members[at]))
+            order = sorted(order[:shortlist], key=lambda at: (-len(members[at]), at))
+        for at in order:
             both = {judge.relation(text, representatives[at]), judge.relation(representatives[at], text)}
             if both == {E} or (rule == "lenient" and both == {E, N}):
                 ids[text] = at
@@ -72,7 +75,7 @@ def reference(texts, judge, rule, shortlist):
 groups = st.lists(st.lists(st.sampled_from(["", *"abcdefghijklmnop"]), max_size=25), max_size=4)
 
 
-@given(groups, st.integers(0, 99), st.sampled_from(["strict", "lenient"]), st.sampled_from([None, 1, 2]))
+@given(groups, st.integers(0, 99), st.sampled_from(["strict", "lenient"]), st.sampled_from([None, 1, 2, 4]))
 def test_clusters_match_the_plain_version(groups, seed, rule, shortlist):
     judge = RandomJudge(seed)
     found = Clusterer(judge, rule, shortlist, RandomEmbedder()).cluster(groups)
