@@ -50,12 +50,11 @@ def audit(
     )
     if as_json:
         files = {"csv": str(table), "html": str(page)}
-        print_json(
-            {"pairs": len(findings), "average_precision": precision, **files, "ranking": list(map(asdict, findings))}
-        )
+        print_json({"pairs": len(findings), **precision, **files, "ranking": list(map(asdict, findings))})
         return
     top = ((finding.rank, finding.id, finding.label, finding.reason) for finding in findings[:ON_SCREEN])
     print_table(f"The most suspect of {len(findings)} given labels", ["rank", "item", "label", "reason"], top)
-    if precision is not None:
-        print(f"Average precision against the file's known errors: {precision:.3f}")
+    if precision["average_precision"] is not None:
+        figures = "{:.3f}, 95% interval {:.3f} to {:.3f}".format(*precision.values())
+        print(f"Average precision against the file's known errors: {figures}")
     print(f"Review list: {table} and {page}")

@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from dissensus.datamodules import Corpus, Item
 from dissensus.entropy import SemanticEntropy
+from dissensus.evaluation.significance import interval, resamples
 from dissensus.foundation.cache import Cache
 from dissensus.foundation.embedder import Embedder
 from dissensus.foundation.errors import require
@@ -48,8 +49,8 @@ class Finding:
 
 def audit(
     corpus: Corpus, encoder: Embedder | None, entropy: SemanticEntropy | None, cache: Cache
-) -> tuple[list[Finding], float | None]:
-    """The findings, most suspect first, and their average precision if the corpus lists its errors."""
+) -> tuple[list[Finding], dict[str, float | None]]:
+    """The findings, most suspect first, and their average precision with its interval if the corpus lists errors."""
     items, space = [item for item in corpus.items if item.labelled], corpus.space
     require(items, "The file has no votes to audit.")
     rates = space.rates(items)
@@ -146,8 +147,14 @@ def _standardised(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num((values - known.mean()) / known.std())
 
 
-def _average_precision(items: Sequence[Item], given: Sequence[Given], scores: np.ndarray) -> float | None:
+def _average_precision(items: Sequence[Item], given: Sequence[Given], scores: np.ndarray) -> dict[str, float | None]:
     from sklearn.metrics import average_precision_score
 
-    errors = [label in (items[at].errors or ()) for at, label in given]
-    return float(average_precision_score(errors, scores)) if any(errors) else None
+    names = "average_precision", "average_precision_low", "average_precision_high"
+    errors = np.array([label in (items[at].errors or ()) for at, label in given])
+    if not errors.any():
+        return dict.fromkeys(names)
+    owners = [at for at, _ in given]  # Items are resampled, with all their labels.
+    weightings = (row for block in resamples(len(items)) for row in block[:, owners] if row[errors].any())
+    draws = np.array([average_precision_score(errors, scores, sample_weight=row) for row in weightings])
+    return dict(zip(names, (float(average_precision_score(errors, scores)), *interval(draws)), strict=True))

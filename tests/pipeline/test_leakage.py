@@ -107,3 +107,4 @@ def test_audit_reads_no_second_round_field(cli, shared, tiny, tmp_path):
     full, stripped = (cli("audit", write(tmp_path / "v.json", one), *models) for one in (rows, first_round))
     assert full["ranking"] == stripped["ranking"]
     assert 0.25 < full["average_precision"] <= 1 and stripped["average_precision"] is None
+    assert full["average_precision_low"] < full["average_precision"] < full["average_precision_high"]
