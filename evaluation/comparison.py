@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from dissensus.evaluation.gold import Gold
 from dissensus.evaluation.metrics import higher_is_better, item_scores, official_metric, score
-from dissensus.evaluation.runs import Run
+from dissensus.evaluation.runs import Run, flatten
 from dissensus.evaluation.significance import holm, interval, paired_p_value
 from dissensus.evaluation.summary import bootstrap
 from dissensus.foundation.cache import digest
@@ -120,12 +119,11 @@ def _names(runs: Sequence[Run]) -> list[str]:
     for own, run in zip(overrides, runs, strict=True):
         experiment = run.record["choices"].get("experiment")
         name = " ".join(sorted(set(own) - shared)) or (f"experiment={experiment}" if experiment else "own config")
-        settings = digest(_without_seeds({key: value for key, value in run.config.items() if key not in REPEATS}))
-        systems.append((name, first_folders[name].setdefault(settings, str(run.folder))))
+        systems.append((name, first_folders[name].setdefault(_settings(run), str(run.folder))))
     return [f"{name} ({folder})" if len(first_folders[name]) > 1 else name for name, folder in systems]
 
 
-def _without_seeds(config: Any) -> Any:
-    if not isinstance(config, dict):
-        return config
-    return {key: _without_seeds(value) for key, value in config.items() if not str(key).endswith("seed")}
+def _settings(run: Run) -> str:
+    """Equal for runs that repeat one system."""
+    flat = flatten({key: value for key, value in run.config.items() if key not in REPEATS})
+    return digest({key: value for key, value in flat.items() if key not in run.record["seeds"]})

@@ -1,6 +1,6 @@
 """A finished run's folder: writing its scored splits, and reading it back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,13 @@ from dissensus.foundation.files import read_json, write_jsonl
 FORMAT = 1
 RECORD, CONFIG, METRICS, HISTORY = "run.json", "config.yaml", "metrics.json", "history.json"
 SPLITS = ("cv", "val", "test")
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value})
+    return flat
 
 
 def write_gold(folder: Path, split: str, items: Sequence[Item], gold: Gold) -> None:

@@ -2,7 +2,7 @@
 
 import platform
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cache
@@ -22,13 +22,6 @@ from dissensus.pipeline.settings import Config
 
 PACKAGES = ("dissensus", "torch", "pytorch-lightning", "transformers", "peft", "hydra-core", "numpy", "scikit-learn")
 MAY_CHANGE = ("resume", "logger.")
-
-
-def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value})
-    return flat
 
 
 @contextmanager
@@ -60,7 +53,7 @@ def claim(folder: Path, config: Config, record: Config) -> Iterator[None]:
 
 
 def describe_run(config: Config, corpus: Corpus, files: Sequence[Path], **facts: Any) -> Config:
-    seeds = {key: value for key, value in flatten(config).items() if key.endswith("seed")}
+    seeds = {key: value for key, value in runs.flatten(config).items() if key.endswith("seed")}
     return {
         "format": runs.FORMAT,
         **facts,
@@ -87,7 +80,7 @@ def _versions() -> dict[str, str | None]:
 
 
 def _check_unchanged(folder: Path, config: Config, record: Config) -> None:
-    old, new = flatten(runs.Run(folder).config), flatten(config)
+    old, new = runs.flatten(runs.Run(folder).config), runs.flatten(config)
     changed = [
         f"{key} (was {old.get(key)!r}, is {new.get(key)!r})"
         for key in sorted(old.keys() | new.keys())

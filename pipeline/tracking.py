@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from dissensus.evaluation.runs import Run
+from dissensus.evaluation.runs import Run, flatten
 from dissensus.foundation import world
 from dissensus.foundation.console import say
 from dissensus.pipeline.callbacks import Epoch
-from dissensus.pipeline.run_folder import flatten
 from dissensus.pipeline.settings import Config
 from dissensus.pipeline.validation import build
 

@@ -12,11 +12,11 @@ from dissensus.datamodules.download import DataFile
 from dissensus.datamodules.lightning import VotesDataModule
 from dissensus.datamodules.nli import read_chaosnli
 from dissensus.datamodules.splits import cross_validation, partition, without_held_out
+from dissensus.evaluation.runs import flatten
 from dissensus.foundation.errors import UserError
 from dissensus.foundation.files import sha256
 from dissensus.foundation.hub import Checkpoint
 from dissensus.foundation.tokens import Tokenizer
-from dissensus.pipeline.run_folder import flatten
 from dissensus.pipeline.validation import build, options
 
 SPACE = LabelSpace(("none", "premise", "conclusion"))

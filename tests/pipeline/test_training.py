@@ -8,11 +8,11 @@ import yaml
 from helpers import config_for, jsonl, predictions, review_rows, write_rows
 from safetensors.torch import load_file
 
+from dissensus.evaluation.runs import flatten
 from dissensus.foundation.errors import UserError
 from dissensus.foundation.hub import Checkpoint
 from dissensus.pipeline.choices import settle
 from dissensus.pipeline.experiment import check_config
-from dissensus.pipeline.run_folder import flatten
 from dissensus.pipeline.validation import options
 
 QUICK = ["run.artifacts=false", "trainer.max_epochs=1"]
