@@ -104,7 +104,7 @@ class Attention:
         is_seen = rows.mask
         if self.causal:
             is_seen = torch.arange(padded.shape[1], device=padded.device) <= positions[:, None]
-        weights = dropout(scores.masked_fill(~is_seen[:, None], -torch.inf).softmax(2), self.dropout)
+        weights = dropout(scores.masked_fill(~is_seen[:, None], -torch.inf).softmax(2), self.dropout).to(padded)
         mixed = torch.einsum("bhs,hcs->bhc", weights @ padded, self.value.weight.unflatten(0, (self.heads, -1)))
         return (mixed + weights.sum(2, keepdim=True) * self._by_head(self.value.bias)).flatten(1)
 

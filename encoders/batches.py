@@ -11,13 +11,14 @@ T = TypeVar("T")
 
 
 def sorted_batches(
-    lengths: Sequence[int], batch_size: int, run: Callable[[list[int]], T]
+    lengths: Sequence[int], batch_size: int, run: Callable[[list[int]], T], most_tokens: int | None = None
 ) -> Iterator[tuple[list[int], T]]:
     """Yield ``(positions, run(positions))``, longest first, halving the batch when a GPU runs out of memory."""
     order = sorted(range(len(lengths)), key=lambda position: -lengths[position])
     start = 0
     while start < len(order):
-        batch = order[start : start + batch_size]
+        fitting = max(most_tokens // lengths[order[start]], 1) if most_tokens else batch_size
+        batch = order[start : start + min(batch_size, fitting)]
         try:
             result = run(batch)
         except RuntimeError as error:

@@ -9,6 +9,8 @@ import torch
 from dissensus.encoders.backbone import Backbone, check_views, reads_leading_classifier
 from dissensus.encoders.batches import sorted_batches
 from dissensus.encoders.hub import Checkpoint
+from dissensus.encoders.onednn import ROWS, OneDnn
+from dissensus.encoders.packed import PROBE, PackedBackbone
 from dissensus.encoders.precision import (
     inference,
     inference_dtype,
@@ -68,8 +70,14 @@ class Embedder:
     def backbone(self) -> Backbone:
         device = pick_device(self.device)
         with torch.random.fork_rng(devices=[]):  # A cold run must draw the same random numbers as a warm one.
-            backbone = Backbone(self.checkpoint, self.views, inference_dtype(device, self.precision))
-        return on_device(backbone, device, self.checkpoint.name).eval()
+            backbone = PackedBackbone(self.checkpoint, self.views, inference_dtype(device, self.precision))
+        on_device(backbone, device, self.checkpoint.name).eval()
+        backbone.check_stack(self.tokenizer.pad([self.tokenizer(text) for text in PROBE]))
+        return backbone
+
+    @cached_property
+    def _kernels(self) -> OneDnn:
+        return OneDnn(self.backbone)
 
     def check(self) -> None:
         """Refuse a missing model or device, or an impossible view, from the checkpoint's config alone."""
@@ -78,7 +86,8 @@ class Embedder:
 
     def release(self) -> None:
         """Free the model's memory. It loads again when needed."""
-        self.__dict__.pop("backbone", None)
+        for name in ("backbone", "_kernels"):
+            self.__dict__.pop(name, None)
 
     def embed(self, texts: Sequence[Text], cache: Cache | None = None) -> np.ndarray:
         """Return (texts, size) in float32."""
@@ -103,9 +112,10 @@ class Embedder:
     def batches(self, texts: Sequence[Text]) -> Iterator[tuple[list[int], np.ndarray]]:
         """Yield positions with their vectors, one length-sorted batch at a time."""
         tokens = [self.tokenizer(text) for text in texts]
-        backbone = self.backbone
+        backbone, kernels = self.backbone, self._kernels
 
         @inference()
+        @kernels.in_use()
         def run(batch: list[int]) -> np.ndarray:
             padded = self.tokenizer.pad([tokens[position] for position in batch])
             vectors = backbone({name: values.to(backbone.model.device) for name, values in padded.items()})
@@ -113,4 +123,5 @@ class Embedder:
             require_finite(values, self.checkpoint.name, backbone.model.dtype)
             return values
 
-        return sorted_batches([len(row["input_ids"]) for row in tokens], self.batch_size, run)
+        most_tokens = ROWS * torch.get_num_threads() if kernels.weights else None
+        return sorted_batches([len(row["input_ids"]) for row in tokens], self.batch_size, run, most_tokens)

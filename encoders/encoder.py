@@ -12,11 +12,10 @@ from dissensus.encoders.backbone import Backbone, blocks_of
 from dissensus.encoders.embedder import Embedder
 from dissensus.encoders.kept import is_keeping, kept
 from dissensus.encoders.layer_store import cap_in_bytes
+from dissensus.encoders.packed import PROBE
 from dissensus.encoders.tokens import Text
 from dissensus.foundation.cache import Cache
 from dissensus.foundation.errors import require
-
-PROBE = Text("a", "b"), Text("The food was good, I suppose.", "It was not bad.")
 
 
 class Encoder:

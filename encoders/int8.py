@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from dissensus.encoders.backbone import Backbone
+from dissensus.encoders.packed import PackedBackbone
 
 LARGEST_INPUT = 127
 INPUT_ZERO = 128
@@ -28,6 +29,8 @@ def in_int8(backbone: Backbone) -> Backbone:
     """A copy with integer linear layers, but for the classifier's. All other weights are shared with the original."""
     shared = {id(tensor): tensor for tensor in chain(backbone.parameters(), backbone.buffers())}
     twin = copy.deepcopy(backbone, shared)
+    if isinstance(twin, PackedBackbone):
+        twin.stack = None  # DeBERTa's would show a layer its distances first, and they would set its scales.
     classifier = twin.classifier
     for name, module in list(twin.named_modules()):
         if isinstance(module, nn.Linear) and module is not classifier:

@@ -1,4 +1,4 @@
-"""A trainable transformer that computes its frozen layers once, and spends nothing on padding or unread tokens."""
+"""A trainable transformer that computes its frozen layers once."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
@@ -9,22 +9,20 @@ import torch
 from torch import Tensor, nn
 
 from dissensus.encoders.attention import Rows
-from dissensus.encoders.backbone import CLASSIFIER_VIEWS, POOLINGS, Backbone, blocks_of
+from dissensus.encoders.backbone import blocks_of
 from dissensus.encoders.hub import Checkpoint
 from dissensus.encoders.layer_store import LayerStore
-from dissensus.encoders.stacks import STACKS, Stack
+from dissensus.encoders.packed import PackedBackbone
+from dissensus.encoders.stacks import Stack
 from dissensus.foundation.cache import digest
-from dissensus.foundation.console import detail
 
-TOLERANCE = 1e-4  # Of the self-check, as a share of the largest value.
 SHARED_DEPTH = 3  # The input of the last three layers is stored on the way up, for trials that train more of them.
-ONE_TOKEN_VIEWS = {*CLASSIFIER_VIEWS, "first"}
 
 
-class LayeredBackbone(Backbone):
+class LayeredBackbone(PackedBackbone):
     """Frozen layers have no dropout, so their output is the same whether it was stored or not.
 
-    It runs the model's own forward pass, and stores nothing, unless its :class:`Stack` gives the same on the ``probe``.
+    It stores nothing unless its :class:`Stack` gives the same as the model's own forward pass on the ``probe``.
     The store is used from the first training step on, so a model that only predicts leaves the disk alone.
 
     Args:
@@ -36,7 +34,7 @@ class LayeredBackbone(Backbone):
         self.identity = checkpoint.identity
         self.store: LayerStore | None = None
         self._keys: tuple[Any, list[str]] = None, []
-        self.stack = self.eval()._checked_stack(probe)
+        self.eval().check_stack(probe)
 
     def sharing_weights(self) -> Self:
         """A copy whose weights lie in the same memory."""
@@ -51,48 +49,12 @@ class LayeredBackbone(Backbone):
                 block.train(_trains(block.parameters()))
         return self
 
-    def forward(self, tokens: Mapping[str, Tensor]) -> Tensor:
-        return self._stacked(self.stack, tokens) if self.stack else super().forward(tokens)
-
-    def _checked_stack(self, probe: Mapping[str, Tensor]) -> Stack | None:
-        config = self.model.config
-        views = CLASSIFIER_VIEWS if config.is_encoder_decoder else {*CLASSIFIER_VIEWS, *POOLINGS}
-        skips_layers = any(getattr(config, f"{side}_layerdrop", 0) for side in ("encoder", "decoder"))
-        if config.model_type in STACKS and views.issuperset(self.views) and not skips_layers:
-            stack = STACKS[config.model_type](self.model)
-            with torch.no_grad():
-                expected = super().forward(probe)
-                try:
-                    if (self._stacked(stack, probe) - expected).abs().max() <= TOLERANCE * expected.abs().max():
-                        return stack
-                except (AttributeError, TypeError, RuntimeError):  # A variant with other parts.
-                    pass
-        detail(f"{self.origin['name']} runs through Transformers' own forward pass, and no layer's output is stored.")
-        return None
-
-    def _stacked(self, stack: Stack, tokens: Mapping[str, Tensor]) -> Tensor:
-        rows, (*inner, last) = Rows(tokens["attention_mask"]), stack.layers
-        frozen, states = self._lowest_trained_input(stack, tokens, rows)
-        for layer in inner[frozen:]:
-            states = stack.run(layer, states, rows)
-        if ONE_TOKEN_VIEWS.issuperset(self.views):
-            pooled = stack.run(last, states, rows, stack.pooled_positions(tokens))
-            vectors = {"first": pooled}
-        else:
-            padded = rows.pad(stack.run(last, states, rows)).float()
-            vectors = {view: pool(padded, tokens["attention_mask"]) for view, pool in POOLINGS.items()}
-        if self.uses_classifier:
-            with self._tapped() as tapped:
-                stack.classify(vectors["first"])
-            vectors.update(tapped)
-        return torch.cat([vectors[view].float() for view in self.views], dim=1)
-
     @torch.compiler.disable
-    def _lowest_trained_input(self, stack: Stack, tokens: Mapping[str, Tensor], rows: Rows) -> tuple[int, Tensor]:
-        """How many layers have been run, and their packed output."""
+    def _start(self, stack: Stack, tokens: Mapping[str, Tensor], rows: Rows, deepest: int) -> tuple[int, Tensor]:
+        """From the input of the lowest layer that trains."""
         if self.store is None and self.training and torch.is_grad_enabled():
             self.store = LayerStore()
-        keys = self._depth_keys(stack) if self.store else []
+        keys = self._depth_keys(stack)[: deepest + 1] if self.store else []
         if self.store is None or not keys:
             return 0, stack.embed(tokens, rows)
         with torch.no_grad():

@@ -16,7 +16,7 @@ BERT_FAMILY = ("bert", "roberta", "xlm-roberta", "camembert")
 def unpadded(backbone: Backbone, tokens: Mapping[str, Tensor]) -> Tensor:
     """What ``backbone(tokens)`` gives, up to rounding. Outside BERT's family it is just that call.
 
-    The batch's real tokens form one matrix, and the last layer is computed for each text's first token alone.
+    Unlike a :class:`Stack`, it attends text by text and never reads a layer's weights, so it also runs in int8.
     """
     model = backbone.model
     if backbone.views != ["checkpoint"] or model.config.model_type not in BERT_FAMILY or model.config.is_decoder:

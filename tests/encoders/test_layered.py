@@ -2,6 +2,7 @@
 
 import os
 import time
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ import torch
 from helpers import predictions
 
 from dissensus.encoders import kept, layer_store, stacks
+from dissensus.encoders.backbone import Backbone
+from dissensus.encoders.embedder import Embedder
 from dissensus.encoders.encoder import Encoder
 from dissensus.encoders.hub import Checkpoint
 from dissensus.encoders.layer_store import CAP_VARIABLE, LayerStore
@@ -146,6 +149,32 @@ def test_a_model_without_a_matching_stack_runs_live_with_no_dropout_in_frozen_la
     assert all(is_on == (".2." in key) for key, is_on in dropouts.items()) and any(dropouts.values())
     assert_same(step(without_dropout(ours), examples), step(without_dropout(theirs), examples))
     assert ours.stack is None and not stored_files()
+
+
+@pytest.mark.parametrize(
+    ("name", "views"),
+    [*CASES, ("deberta", ["first:1", "mean:0", "last"]), ("mpnet", ["mean:1", "first"]), ("bert", ["first:0"])],
+    ids=str,
+)
+def test_a_frozen_encoders_vectors_are_those_of_transformers(model, name, views):
+    embedder = Embedder(model(name), views=views, device="cpu")
+    theirs = Backbone(embedder.checkpoint, views).eval()
+    expected = theirs(embedder.tokenizer.pad(embedder.tokenizer.many(TEXTS))).detach()
+    assert_same(torch.from_numpy(embedder.embed(TEXTS)), expected)
+    assert embedder.backbone.stack is not None
+    assert_same(deepcopy(embedder.backbone)(embedder.tokenizer.pad(embedder.tokenizer.many(TEXTS))), expected)
+
+    rounded = Embedder(model(name), views=views, device="cpu", precision="bfloat16")
+    assert np.abs(rounded.embed(TEXTS) - expected.numpy()).max() < 0.1 * expected.abs().max()
+    assert rounded.backbone.stack is not None
+
+
+def test_a_frozen_encoder_runs_no_padding_and_no_layer_above_its_views(model, layers_run):
+    embedder = Embedder(model("nli"), views=["mean:1"], device="cpu")
+    assert len(embedder.backbone.stack.layers) > 1
+    layers_run.clear()
+    embedder.embed(TEXTS)
+    assert layers_run == [sum(len(row["input_ids"]) for row in embedder.tokenizer.many(TEXTS))]
 
 
 def test_changed_weights_and_another_precision_never_read_what_is_stored(model):
