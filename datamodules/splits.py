@@ -3,6 +3,7 @@
 import base64
 import textwrap
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -165,6 +166,15 @@ def without_held_out(
     others = [at for at in range(len(known), len(items)) if items[at].original not in texts]
     kept = [items[at] for at in others if contexts[at] not in held_contexts and items[at].group_id not in groups]
     return kept, len(extra) - len(others), len(others) - len(kept)
+
+
+def splits_groups(partition: Partition) -> bool:
+    """Whether held-out items have a fellow of their group in training, over half as often as training items do."""
+    sizes = Counter({item.original: item.group for item in partition.train}.values())
+    held_out = partition.val or partition.test
+    seen = sum(item.group in sizes for item in held_out) / max(len(held_out), 1)
+    in_company = sum(size for size in sizes.values() if size > 1) / max(sizes.total(), 1)
+    return seen > in_company / 2 > 0
 
 
 def _without_copies(train: Sequence[Item], held_out: Sequence[Item]) -> list[Item]:

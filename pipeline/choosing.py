@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dissensus.datamodules.profile import Profile
+from dissensus.datamodules.splits import splits_groups
 from dissensus.encoders.precision import has_native_bfloat16
 from dissensus.evaluation import official_metric
 from dissensus.evaluation.metrics import check_monitor
@@ -181,6 +182,15 @@ class Chooser:
             self.unused.append(Unused("model.decoding", reason, by="objective model.calibrate"))
         if not has_guess or model["decoding"] == AUTO:
             model["decoding"] = "median" if has_guess else "mean"
+
+    def inner_folds(self) -> None:
+        """Out-of-fold predictions stand in for held-out ones, so both must have seen as much of their own group."""
+        if self.model["inner_folds"] != AUTO:
+            return
+        are_split = splits_groups(self.partitions[0])
+        self.model["inner_folds"] = "texts" if are_split else "groups"
+        if are_split:
+            self.reasons.append("model.inner_folds=texts, as held-out items share contexts or groups with training.")
 
     def blend_decoding(self) -> None:
         """The median, where an absolute distance is scored."""

@@ -26,10 +26,12 @@ class Fitting:
     Attributes:
         weigh_votes: an item with more votes counts for more.
         seed: draws the folds.
+        by_group: a group's items share a fold, so that the folds stand for new groups.
     """
 
     weigh_votes: bool = False
     seed: int = 0
+    by_group: bool = True
 
     def weights(self, items: Sequence[Item]) -> np.ndarray:
         return vote_weights(items) if self.weigh_votes else np.ones(len(items))
@@ -37,11 +39,11 @@ class Fitting:
     def folds(self, items: Sequence[Item]) -> np.ndarray:
         """A fold number per item, whatever their votes. Copies of a text share a fold.
 
-        So do the items of a group, unless there are too few groups to fill the folds.
+        So do the items of a group if ``by_group``, unless there are too few groups to fill the folds.
         """
         first_group: dict[str, str] = {}
         keys = [digest(self.seed, first_group.setdefault(item.original, item.group)) for item in items]
-        if len(set(keys)) < FOLDS:
+        if not self.by_group or len(set(keys)) < FOLDS:
             keys = [digest(self.seed, *item.original.split("\t")) for item in items]
         require(len(set(keys)) > 1, "The training items all have the same text. Check data.columns.text.")
         return np.unique(keys, return_inverse=True)[1] % FOLDS

@@ -18,6 +18,7 @@ from dissensus.pipeline.families.base import SIGNAL_GROUPS, Family, WithExplanat
 from dissensus.pipeline.families.classifier import TRAINS_ENCODER, ClassifierFamily, NetworkSettings, TrainerSettings
 from dissensus.pipeline.settings import DeviceSettings, ModelSettings, Named
 from dissensus.pipeline.unused import Unused
+from dissensus.signals.linear import Fitting
 from dissensus.signals.regressed import Regressed
 
 NO_NETWORK = "this blend trains no network. Add experiment=finetune for a network alone, or model.finetune=true"
@@ -27,6 +28,7 @@ class BlendSettings(ModelSettings):
     decoding: Literal["auto", "mean", "median"] = "auto"
     finetune: bool | Literal["auto"] = False
     minutes: Annotated[float, Field(gt=0)] = 12
+    inner_folds: Literal["auto", "groups", "texts"] = "groups"
 
 
 class BlendFamily(Family):
@@ -45,6 +47,7 @@ class BlendFamily(Family):
     def choose(self, chooser: Chooser) -> None:
         chooser.signal_encoders()
         chooser.blend_decoding()
+        chooser.inner_folds()
         if not chooser.model["finetune"]:
             chooser.config["encoder"] = None  # Each signal now names its own.
         require(
@@ -61,6 +64,10 @@ class BlendFamily(Family):
 
     def blending(self) -> Blending:
         return Blending(self.model.calibrate, median=self.model.decoding == "median")
+
+    @property
+    def _fitting(self) -> Fitting:
+        return replace(super()._fitting, by_group=self.model.inner_folds != "texts")
 
     def unused(self) -> Iterator[Unused]:
         yield from super().unused()

@@ -165,6 +165,24 @@ def test_an_english_encoder_on_other_text_is_replaced_or_warned_of(plan):
     assert "reads English only" in plan("experiment=finetune", "encoder=roberta", fields=[ARABIC]).cautions[0]
 
 
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_blend_trusts_a_context_as_far_as_held_out_items_share_it(train, tmp_path, shared):
+    """The context alone decides the label, and its name says nothing of a new one's."""
+    labels = np.random.default_rng(0).choice(["no", "yes"], 40)
+    splits = ["train"] * 3 + ["val", "test"]
+    rows = [
+        [f"topic{at % 40}", f"reply {at}", labels[at % 40], splits[(at // 40 if shared else at) % 5]]
+        for at in range(400)
+    ]
+    path = write_rows(tmp_path / "votes.csv", [["context", "response", "label", "split"], *rows])
+    folder, metrics = train(f"data.path={path}", "signal=ngrams", "signal.ngrams.characters=0")
+    assert metrics["test/soft_cross_entropy"] < (0.1 if shared else 1.05 * metrics["test/baseline/soft_cross_entropy"])
+    assert f"inner_folds: {'texts' if shared else 'groups'}" in (folder / "config.yaml").read_text()
+    if shared:
+        grouped = train(f"data.path={path}", "signal=ngrams", "signal.ngrams.characters=0", "model.inner_folds=groups")
+        assert grouped[1]["test/soft_cross_entropy"] > 0.3
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("overrides", [[], ["model.finetune=true", "trainer.max_epochs=1"]], ids=["frozen", "tuned"])
 def test_a_blend_on_pairs_is_one_model_that_needs_no_other_folder(train, tiny, tmp_path, overrides):
