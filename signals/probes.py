@@ -11,7 +11,8 @@ from dissensus.encoders.embedder import Embedder
 from dissensus.foundation.cache import Cache
 from dissensus.foundation.errors import require
 from dissensus.losses.links import link_for
-from dissensus.signals.kernel import KernelMap
+from dissensus.signals.base import State
+from dissensus.signals.kernel import landmarks_among, similarities, whitening
 from dissensus.signals.linear import Fitting, LinearSignal, Logistic, Regression, Ridge
 from dissensus.signals.logistic import Matrix
 
@@ -41,19 +42,32 @@ class Probe(LinearSignal):
             "A probe has nothing to fit on. Does it need extra= data, or labelled explanations?",
         )
         super().fit(items, space, cache)
+        self.restore(self.state)
+
+    def restore(self, state: State) -> None:
+        """A kernel's whitening is large, and only fitting needs it apart from the weights."""
+        self.state = dict(state)
+        for name in [key.removesuffix("/whitening") for key in state if key.endswith("/whitening")]:
+            self.state[f"{name}_kernel/weight"] = self.state.pop(f"{name}/whitening") @ state[f"{name}_kernel/weight"]
 
     def features(self, items: Sequence[Item], cache: Cache, learning: bool) -> Iterator[tuple[str, Matrix]]:
+        found = {}
         for name, vectors in self.vectors(items, cache):
-            rows = self.standardised(name, vectors, learning) if self.gives_rates or self.kernel else vectors
-            yield name, rows
-            if self.kernel:
-                yield f"{name}_kernel", self._kernel_map(name, rows, learning)(rows)
+            found[name] = self.standardised(name, vectors, learning) if self.gives_rates or self.kernel else vectors
+        for_kernels = self.kernel_rows(found) if self.kernel else {}
+        for name, rows in (found | for_kernels).items():
+            if name in found:
+                yield name, rows
+            if learning and name in for_kernels:
+                landmarks = self.state[f"{name}/landmarks"] = landmarks_among(rows)
+                self.state[f"{name}/whitening"] = whitening(landmarks)
+                yield f"{name}_kernel", similarities(rows, landmarks) @ self.state[f"{name}/whitening"]
+            elif f"{name}/landmarks" in self.state:
+                yield f"{name}_kernel", similarities(rows, self.state[f"{name}/landmarks"])
 
-    def _kernel_map(self, name: str, rows: np.ndarray, learning: bool) -> KernelMap:
-        if learning:
-            fitted = KernelMap.fit(rows)
-            self.state.update({f"{name}/landmarks": fitted.landmarks, f"{name}/whitening": fitted.whitening})
-        return KernelMap(self.state[f"{name}/landmarks"], self.state[f"{name}/whitening"])
+    def kernel_rows(self, rows: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Those of the standardised :meth:`vectors` that get a kernel, and any that are made of them for one."""
+        return rows
 
     def check(self, items: Sequence[Item]) -> None:
         self.encoder.check()
@@ -83,6 +97,14 @@ class FieldVectors(Probe):
             first, second = (field / np.linalg.norm(field, axis=1, keepdims=True) for field in fields)
             yield "difference", np.abs(first - second)
             yield "cosine", (first * second).sum(1, keepdims=True)
+
+    def kernel_rows(self, rows: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """The last field alone, and beside the others, since the same reply means another thing in another context."""
+        *others, last = (name for name in rows if name.startswith("field"))
+        if not others:
+            return rows
+        together = np.hstack([*(rows[name] / len(others) ** 0.5 for name in others), rows[last]])
+        return {last: rows[last], "together": together}
 
 
 class PairVectors(Probe):

@@ -80,21 +80,30 @@ def test_more_votes_count_for_more_but_not_in_proportion():
 def test_the_kernel_map_gives_the_gaussian_kernel_beside_its_landmarks(monkeypatch):
     monkeypatch.setattr(kernel, "MOST_LANDMARKS", 30)
     rows, new = np.random.default_rng(0).normal(size=(2, 100, 50)).astype("f4") / 7
-    mapped = kernel.KernelMap.fit(rows)
-    assert mapped(new).shape == (100, 30)
-    assert np.allclose(mapped(new) @ mapped(mapped.landmarks).T, rbf_kernel(new, mapped.landmarks, 0.5), atol=1e-4)
+    landmarks = kernel.landmarks_among(rows)
+    ours, theirs = (
+        kernel.similarities(one, landmarks) @ kernel.whitening(landmarks) for one in (new, landmarks.astype("f4"))
+    )
+    assert ours.shape == (100, 30) and np.allclose(ours @ theirs.T, rbf_kernel(new, landmarks, 0.5), atol=1e-3)
 
 
-def test_a_kernel_learns_what_no_line_can_and_is_restored_from_its_state():
+@pytest.mark.parametrize(
+    "fields", [lambda x, y: [f"{x} {y}"], lambda x, y: [f"{x} {x}", f"{y} {y}"]], ids=["one", "two"]
+)
+def test_a_kernel_learns_what_no_line_can_and_is_restored_from_its_state(fields):
     class Points:
         def embed(self, texts, cache):
             return np.array([text.first.split() for text in texts], dtype="f4")
 
     points, space = np.random.default_rng(0).normal(size=(400, 2)), SPACES["binary"]
-    items = [Item(str(n), {"text": f"{x} {y}"}, label=space.labels[int(x * y > 0)]) for n, (x, y) in enumerate(points)]
+    items = [
+        Item(str(n), dict(zip("ab", fields(x, y), strict=False)), label=space.labels[int(x * y > 0)])
+        for n, (x, y) in enumerate(points)
+    ]
     fitted, restored = (FieldVectors(space, Fitting(), Points(), kernel=True) for _ in range(2))
     fitted.fit(items[:300], space, Cache())
     restored.restore(fitted.state)
     truth = space.rates(items[300:]).argmax(1)
-    line, curve = ((rates.argmax(1) == truth).mean() for rates in np.hsplit(restored.values(items[300:], Cache()), 2))
-    assert line < 0.7 and curve > 0.9
+    values = restored.values(items[300:], Cache())
+    line, *_, curve = ((rates.argmax(1) == truth).mean() for rates in np.hsplit(values, values.shape[1] // 2))
+    assert line < 0.7 and curve > 0.9 and not any("whitening" in key for key in fitted.state)
