@@ -1,11 +1,14 @@
 """Running a trained module over examples."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import torch
 from pytorch_lightning.utilities import move_data_to_device
 
 from dissensus.datamodules.batching import evaluation_batches
 from dissensus.datamodules.lightning import Examples
+from dissensus.encoders.onednn import OneDnn
 from dissensus.encoders.precision import on_device
 from dissensus.foundation import world
 from dissensus.foundation.console import progress
@@ -22,7 +25,8 @@ def predict(module: VotesModule, examples: Examples, device: torch.device) -> De
     batches = evaluation_batches(examples.lengths, PREDICTION_BATCH)[world.rank() :: world.size()]
     work = [int(tokens[rows].sum()) for rows in batches]
     mine = []
-    with torch.no_grad(), progress("Predicting", sum(map(len, batches)), work=sum(work)) as advance:
+    kernels = OneDnn(module.encoder).in_use() if module.encoder else nullcontext()
+    with torch.no_grad(), kernels, progress("Predicting", sum(map(len, batches)), work=sum(work)) as advance:
         for rows, size in zip(batches, work, strict=True):
             mine.append((rows, module.decoded(move_data_to_device(examples.batch(rows), device))))
             advance(len(rows), size)
