@@ -170,12 +170,15 @@ class Learner:
 
     def _with_annotators(self, model: Model, data: Partition, train: Inputs, held_out: Decoded | None) -> Model:
         assert self.annotators is not None
-        rates = model.population(train).rates
+        # A blend's signals predict the training items out of fold. A network has learnt their votes, so it is left out.
+        rates = model.blend.rates(train.signals) if model.blend else model.population(train).rates
+        unseen, unseen_rates = data.train, rates
         if model.module:
             unseen, unseen_rates = data.val, held_out.rates if held_out else rates[:0]
-            effects = self.annotators.fit_in_sample(data.train, rates, unseen, unseen_rates)
+        if model.blend:
+            effects = self.annotators.fit(data.train, rates)
         else:
-            unseen, unseen_rates, effects = data.train, rates, self.annotators.fit(data.train, rates)
+            effects = self.annotators.fit_in_sample(data.train, rates, unseen, unseen_rates)
         model = replace(model, annotators=effects)
         opinions = model.opinions(unseen, held_out.for_annotators if held_out else None)
         has_head = model.module and model.module.annotator_head
