@@ -54,8 +54,8 @@ class Chooser:
             del (self.config[section] if section else self.config)[name]
         self.unused.append(Unused(" ".join(keys), reason, by))
 
-    def signal_encoders(self, larger: bool = True) -> None:
-        """Give each signal its encoder, or leave it out. ``larger`` includes those that only add to another."""
+    def signal_encoders(self) -> None:
+        """Give each signal its encoder, or leave it out."""
         signals = self.config["signal"]
         for name in sorted(signals, key=lambda name: [*SIGNAL_ROLES, name].index(name)):
             encoder, role = (signals[name] or {}).get("encoder"), SIGNAL_ROLES.get(name)
@@ -63,8 +63,6 @@ class Chooser:
                 continue
             if role is None:
                 require(encoder.get("name") != AUTO, f"signal.{name}.encoder.name cannot be auto. Name a model.")
-            elif role.adds_to and not larger:
-                continue
             elif why_not := self._name_encoder(name, role, encoder):
                 self.reasons.append(f"No signal {name}: {why_not}.")
                 self.remove([f"signal.{name}"], f"that signal is left out: {why_not}", by="data")
@@ -85,8 +83,6 @@ class Chooser:
             return "your encoder is the only one" if is_repeat else None
         if why_not := role.unsuited(self.profile):
             return why_not
-        if role.adds_to in self.config["signal"] and self.model.get("finetune") is True:
-            return "the time goes to fine-tuning"
         candidate = self.budget.take(role, self.profile)
         if candidate is None:
             return "it would take too long on this much text"
@@ -104,10 +100,12 @@ class Chooser:
         return "for English" if self.profile.english else "which is multilingual"
 
     def whether_to_finetune(self) -> bool:
+        """Only the best encoder is worth it: beside the signals, a small one adds nothing."""
         if self.model["finetune"] == AUTO:
+            best_encoder = self._finetuning[0].candidates(self.profile)[0]
             if self.train_items < ITEMS_TO_FINETUNE:
                 finetune, why = False, f"as there are under {ITEMS_TO_FINETUNE:,} training items"
-            elif self.budget.best(*self._finetuning) is None:
+            elif self.budget.best(*self._finetuning) != best_encoder:
                 finetune, why = False, "as it would take too long on this much text"
             else:
                 finetune, why = True, "as there are enough items and time"

@@ -72,8 +72,8 @@ class Role:
 SIGNAL_ROLES = {
     "pair": Role((NLI_BASE, NLI_MINILM), (MULTILINGUAL_NLI,), passes=2, for_pairs=True),
     "sentence": Role((MPNET, MINILM), (MULTILINGUAL_MINILM,), by_field=True, essential=True),
+    "large_sentence": Role((ROBERTA_SENTENCE,), (LABSE,), by_field=True, adds_to="sentence"),
     "large_pair": Role((NLI_LARGE,), (), for_pairs=True, adds_to="pair"),
-    "large_sentence": Role((ROBERTA_SENTENCE,), (LABSE,), by_field=True, for_pairs=False, adds_to="sentence"),
     "language_model": Role((ROBERTA,), (XLM_ROBERTA,), by_field=True, for_pairs=False, adds_to="sentence"),
 }
 PAIR_VIEWS = ("first", "mean")

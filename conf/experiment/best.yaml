@@ -1,5 +1,5 @@
 # @package _global_
-# The same blend with more and larger encoders, and a fine-tuned one if there are enough items. Up to about an hour.
+# The same blend with more and larger encoders, and a fine-tuned one if there are items and time. Up to 90 minutes.
 # dissensus train experiment=best data.path=votes.csv
 defaults:
   - override /model.family: blend
@@ -8,7 +8,7 @@ defaults:
 
 model:
   finetune: auto
-  minutes: 60
+  minutes: 90
   learning_rate: 3.0e-5
 trainer:
   max_epochs: 2

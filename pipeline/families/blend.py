@@ -46,6 +46,9 @@ class BlendFamily(Family):
 
     def choose(self, chooser: Chooser) -> None:
         chooser.signal_encoders()
+        self._choose_blending(chooser)
+
+    def _choose_blending(self, chooser: Chooser) -> None:
         chooser.blend_decoding()
         chooser.inner_folds()
         if not chooser.model["finetune"]:
@@ -95,14 +98,14 @@ class FinetunedBlendFamily(BlendFamily, ClassifierFamily):
         ClassifierFamily.check(self)
 
     def choose(self, chooser: Chooser) -> None:
-        """Time goes first to the encoders of every blend, then to the network, and what is left to larger encoders."""
-        chooser.signal_encoders(larger=False)
+        """Time goes to the signals' encoders first, which gain more for it."""
+        chooser.signal_encoders()
         if chooser.whether_to_finetune():
             chooser.network_encoder()
             chooser.training()
         else:
             chooser.remove(_network_keys(self), NO_NETWORK, by="model.finetune")
-        super().choose(chooser)
+        self._choose_blending(chooser)
 
     def features(self, space: LabelSpace, context: Context, with_explanations: WithExplanations = list) -> Features:
         return replace(super().features(space, context), text=PlainText(self._encoder(context)))

@@ -99,7 +99,14 @@ def test_best_finetunes_where_there_are_enough_items(choose):
     few, many = choose("experiment=best", fields=[GERMAN]), choose("experiment=best", count=2500)
     assert encoders(few)["large_sentence"] == "LaBSE" and not few.model.finetune
     assert many.model.finetune is True and many.encoder["name"] == "FacebookAI/roberta-base"
-    assert encoders(many) == {"sentence": "all-mpnet-base-v2"}, "the time of further encoders goes to fine-tuning"
+    assert encoders(many) == {"sentence": "all-mpnet-base-v2", "large_sentence": "all-roberta-large-v1"}
+
+
+def test_best_gives_its_time_to_the_large_encoder_before_a_small_network(choose):
+    assert "large_sentence" in encoders(choose("experiment=best", fields=[ENGLISH, ENGLISH + "?"]))
+    long = {"fields": [ENGLISH * 10], "count": 4000}
+    assert "large_sentence" in encoders(chosen := choose("experiment=best", **long)) and not chosen.model.finetune
+    assert "MiniLM" in choose("experiment=best", "model.finetune=true", **long).encoder["name"]
 
 
 @pytest.mark.parametrize(
