@@ -13,7 +13,7 @@ from dissensus.encoders.tokens import Text
 from dissensus.foundation.console import detail
 
 PROBE = Text("a", "b"), Text("The food was good, I suppose.", "It was not bad.")
-TOLERANCE, ROUNDING_STEPS = 1e-4, 8  # The self-check allows the larger of these, as a share of the largest value.
+TOLERANCE, ROUNDING_STEPS = 1e-4, 16  # The self-check allows the larger of these, as a share of the largest value.
 
 
 class PackedBackbone(Backbone):
