@@ -1,5 +1,5 @@
 # @package _global_
-# The same blend with more and larger encoders, and a fine-tuned one if there are items and time. Up to 90 minutes.
+# The same blend with more and larger encoders, and a fine-tuned one if there are items and time. Up to 80 minutes.
 # dissensus train experiment=best data.path=votes.csv
 defaults:
   - override /model.family: blend
@@ -8,7 +8,7 @@ defaults:
 
 model:
   finetune: auto
-  minutes: 90
+  minutes: 80
   learning_rate: 3.0e-5
 trainer:
   max_epochs: 2
