@@ -70,10 +70,9 @@ class Embedder:
     def backbone(self) -> Backbone:
         device = pick_device(self.device)
         with torch.random.fork_rng(devices=[]):  # A cold run must draw the same random numbers as a warm one.
-            backbone = PackedBackbone(self.checkpoint, self.views, inference_dtype(device, self.precision))
-        on_device(backbone, device, self.checkpoint.name).eval()
-        backbone.check_stack(self.tokenizer.pad([self.tokenizer(text) for text in PROBE]))
-        return backbone
+            probe = self.tokenizer.pad([self.tokenizer(text) for text in PROBE])
+            backbone = PackedBackbone(self.checkpoint, self.views, probe, inference_dtype(device, self.precision))
+        return on_device(backbone, device, self.checkpoint.name)
 
     @cached_property
     def _kernels(self) -> OneDnn:
@@ -115,10 +114,10 @@ class Embedder:
         backbone, kernels = self.backbone, self._kernels
 
         @inference()
-        @kernels.in_use()
         def run(batch: list[int]) -> np.ndarray:
             padded = self.tokenizer.pad([tokens[position] for position in batch])
-            vectors = backbone({name: values.to(backbone.model.device) for name, values in padded.items()})
+            with kernels:
+                vectors = backbone({name: values.to(backbone.model.device) for name, values in padded.items()})
             values = vectors.cpu().numpy().astype("<f4")
             require_finite(values, self.checkpoint.name, backbone.model.dtype)
             return values

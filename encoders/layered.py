@@ -24,17 +24,13 @@ class LayeredBackbone(PackedBackbone):
 
     It stores nothing unless its :class:`Stack` gives the same as the model's own forward pass on the ``probe``.
     The store is used from the first training step on, so a model that only predicts leaves the disk alone.
-
-    Args:
-        probe: a padded batch of texts of different lengths.
     """
 
     def __init__(self, checkpoint: Checkpoint, views: Sequence[str], probe: Mapping[str, Tensor]) -> None:
-        super().__init__(checkpoint, views)
         self.identity = checkpoint.identity
         self.store: LayerStore | None = None
         self._keys: tuple[Any, list[str]] = None, []
-        self.eval().check_stack(probe)
+        super().__init__(checkpoint, views, probe)
 
     def sharing_weights(self) -> Self:
         """A copy whose weights lie in the same memory."""

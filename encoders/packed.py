@@ -13,38 +13,50 @@ from dissensus.encoders.tokens import Text
 from dissensus.foundation.console import detail
 
 PROBE = Text("a", "b"), Text("The food was good, I suppose.", "It was not bad.")
-TOLERANCE, ROUNDING_STEPS = 1e-4, 16  # The self-check allows the larger of these, as a share of the largest value.
+TOLERANCE = 1e-4  # Of the self-check, as a share of the largest value.
 
 
 class PackedBackbone(Backbone):
-    """It runs the model's own forward pass until :meth:`check_stack` has seen a :class:`Stack` give the same."""
+    """It runs the model's own forward pass, unless a :class:`Stack` gives the same on the ``probe``.
 
-    def __init__(self, checkpoint: Checkpoint, views: Sequence[str], dtype: torch.dtype = torch.float32) -> None:
-        super().__init__(checkpoint, views, dtype)
-        self.stack: Stack | None = None
+    That is checked in float32, since half precision rounds by as much as a missing part would change.
+
+    Args:
+        probe: a padded batch of texts of different lengths.
+    """
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        views: Sequence[str],
+        probe: Mapping[str, Tensor],
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        has_stack = checkpoint.config.get("model_type") in STACKS
+        super().__init__(checkpoint, views, torch.float32 if has_stack else dtype)
+        self.eval()
+        self.stack = self._checked_stack(probe) if has_stack else None
+        if has_stack:
+            self.to(dtype)
+        if not self.stack:
+            detail(f"{checkpoint.name} runs through Transformers' own forward pass.")
 
     def forward(self, tokens: Mapping[str, Tensor]) -> Tensor:
         return self._stacked(self.stack, tokens) if self.stack else super().forward(tokens)
 
     @torch.no_grad()
-    def check_stack(self, probe: Mapping[str, Tensor]) -> None:
-        """``probe`` is a padded batch of texts of different lengths. Dropout must be off."""
+    def _checked_stack(self, probe: Mapping[str, Tensor]) -> Stack | None:
         config = self.model.config
         views = CLASSIFIER_VIEWS if config.is_encoder_decoder else {*CLASSIFIER_VIEWS, *POOLINGS}
         skips_layers = any(getattr(config, f"{side}_layerdrop", 0) for side in ("encoder", "decoder"))
-        is_known = config.model_type in STACKS and views.issuperset(view.partition(":")[0] for view in self.views)
-        if is_known and not skips_layers:
-            stack = STACKS[config.model_type](self.model)
-            probe = {name: values.to(self.model.device) for name, values in probe.items()}
-            expected = super().forward(probe)
-            tolerance = max(TOLERANCE, ROUNDING_STEPS * torch.finfo(self.model.dtype).eps) * expected.abs().max()
-            try:
-                if (self._stacked(stack, probe) - expected).abs().max() <= tolerance:
-                    self.stack = stack
-                    return
-            except (AttributeError, TypeError, RuntimeError):  # A variant with other parts.
-                pass
-        detail(f"{self.origin['name']} runs through Transformers' own forward pass.")
+        if skips_layers or not views.issuperset(view.partition(":")[0] for view in self.views):
+            return None
+        stack, expected = STACKS[config.model_type](self.model), super().forward(probe)
+        try:
+            error = (self._stacked(stack, probe) - expected).abs().max()
+        except (AttributeError, TypeError, RuntimeError):  # A variant with other parts.
+            return None
+        return stack if error <= TOLERANCE * expected.abs().max() else None
 
     def _start(self, stack: Stack, tokens: Mapping[str, Tensor], rows: Rows, deepest: int) -> tuple[int, Tensor]:
         """How many layers have been run, which is at most ``deepest``, and their packed output."""

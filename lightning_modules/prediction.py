@@ -25,7 +25,8 @@ def predict(module: VotesModule, examples: Examples, device: torch.device) -> De
     batches = evaluation_batches(examples.lengths, PREDICTION_BATCH)[world.rank() :: world.size()]
     work = [int(tokens[rows].sum()) for rows in batches]
     mine = []
-    kernels = OneDnn(module.encoder).in_use() if module.encoder else nullcontext()
+    is_compiled = module.recipe and module.recipe.compile  # The compiler chooses kernels of its own.
+    kernels = OneDnn(module.encoder) if module.encoder and not is_compiled else nullcontext()
     with torch.no_grad(), kernels, progress("Predicting", sum(map(len, batches)), work=sum(work)) as advance:
         for rows, size in zip(batches, work, strict=True):
             mine.append((rows, module.decoded(move_data_to_device(examples.batch(rows), device))))

@@ -1,6 +1,8 @@
 """Stored and unpadded layers against Transformers' own forward pass."""
 
+import json
 import os
+import shutil
 import time
 from copy import deepcopy
 
@@ -31,6 +33,7 @@ CASES = [
     *((name, ["mean", "last"]) for name in ("bert", "deberta", "mpnet")),
     ("xlm_roberta_nli", ["logits", "first"]),
     ("nli", ["checkpoint", "mean"]),
+    ("nli", ["mean:1", "first"]),
 ]
 
 
@@ -110,7 +113,8 @@ def test_dropout_is_as_strong_as_in_transformers(model, name):
         backbone, examples = built(model(name), "all", fast)
         torch.manual_seed(0)
         with torch.no_grad():
-            spreads.append(backbone(examples.batch([0] * 1500)["tokens"]).var(0).mean().item())
+            batches = [backbone(examples.batch([0] * 50)["tokens"]) for _ in range(40)]  # DeBERTa draws once a batch.
+        spreads.append(torch.cat(batches).var(0).mean().item())
     assert spreads[0] == pytest.approx(spreads[1], rel=0.1)
 
 
@@ -167,6 +171,14 @@ def test_a_frozen_encoders_vectors_are_those_of_transformers(model, name, views)
     rounded = Embedder(model(name), views=views, device="cpu", precision="bfloat16")
     assert np.abs(rounded.embed(TEXTS) - expected.numpy()).max() < 0.1 * expected.abs().max()
     assert rounded.backbone.stack is not None
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_variant_that_a_stack_would_misread_runs_through_transformers(model, tmp_path, precision):
+    folder = shutil.copytree(model("deberta"), tmp_path / "variant")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps({**config, "pos_att_type": ["c2p"]}))
+    assert Embedder(str(folder), views=["mean"], device="cpu", precision=precision).backbone.stack is None
 
 
 def test_a_frozen_encoder_runs_no_padding_and_no_layer_above_its_views(model, layers_run):

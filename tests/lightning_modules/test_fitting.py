@@ -108,7 +108,7 @@ def test_the_encoder_has_a_learning_rate_of_its_own(train, classifier, tiny):
 
 
 @pytest.mark.slow
-def test_one_key_compiles_the_network(train, quick, monkeypatch):
+def test_one_key_compiles_the_network(train, quick, classifier, monkeypatch):
     graphs, compile_ = [], torch.compile
 
     def backend(graph, inputs):
@@ -119,6 +119,8 @@ def test_one_key_compiles_the_network(train, quick, monkeypatch):
     eager = train(*quick)[1]
     assert not graphs
     assert train(*quick, "model.compile=true")[1]["test/kl"] == pytest.approx(eager["test/kl"]) and graphs
+    train(*classifier, "encoder.unfrozen_layers=1", "trainer.max_epochs=1", "model.compile=true")
+    assert not any("mkldnn" in graph.code for graph in graphs), "Inductor cannot compile these calls"
 
 
 def test_a_cpu_trains_in_the_precision_that_its_run_records(train, quick, monkeypatch):
