@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from dissensus.pipeline.saved_model import asks_a_model, load_model
 from dissensus.signals.outside import Files, as_paths
 
 ITEMS_AT_ONCE = 1024
+ONE_AT_A_TIME = RLock()  # Threads would share a tokenizer's settings, and the hooks that read a model's views.
 Group = Sequence[str] | Mapping[str, Any]
 
 
@@ -73,7 +75,7 @@ class Predictor:
         """Learn how some newcomers vote from a few of their votes, with no retraining, and return their names.
 
         ``votes`` is a file, a data frame or a corpus, and ``reading`` has the options of ``read_votes``. The saved
-        model stays as it is.
+        model stays as it is. For someone who was adapted to before, these votes take the place of the earlier ones.
         """
         require(self._effects, "This model predicts the population alone. Train with model.per_annotator=true.")
         if not isinstance(votes, Corpus):
@@ -123,7 +125,7 @@ class Predictor:
         everyone = self.annotators if annotators is None else []
         asked = [(item.annotators or everyone) if annotators is None else annotators for item in items]
         items = [replace(item, assigned=(*names, *group)) for item, names in zip(items, asked, strict=True)]
-        with world.alone():
+        with ONE_AT_A_TIME, world.alone():
             results = [model.predict(items) for _, model in self.members]
         weights = [weight for weight, _ in self.members]
 

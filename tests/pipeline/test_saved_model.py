@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +83,12 @@ def test_a_classifier_moves_with_what_it_learned(train, classifier, moved_predic
     folder, _ = train(*classifier, "data.path=words.csv", f"encoder.name={base}", *schedule)
     expected = [labels[row["text"]["text"].split()[0]] for row in jsonl(folder / "gold" / "test.jsonl")]
     assert [row["label"] for row in moved_predictions(folder)] == expected and len(set(expected)) == 3
+
+
+def test_threads_that_share_a_predictor_get_their_own_predictions(train, classifier):
+    predictor, texts = Predictor(train(*classifier)[0]), [["the film was good " * n, "bad"] for n in range(1, 31)]
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(predictor.predict, texts)) == list(map(predictor.predict, texts))
 
 
 def test_a_replaced_local_encoder_is_noticed_and_a_copied_one_is_not(train, classifier, tiny, tmp_path):
