@@ -1,7 +1,8 @@
 """Whom a model serves: its error for each annotator, and for each group of them that shares a trait."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,20 +41,19 @@ class Served:
 
 def by_annotator(scores: BallotScores, gold: Gold) -> list[Served]:
     """In the order of the votes' annotators. The uncertainty is that of the choice of items."""
-    votes, items = scores.votes, _item_groups(scores, gold)
-    rows = [_served(name, votes.annotator == at, scores, [items]) for at, name in enumerate(votes.annotators)]
-    return _corrected(rows)
+    votes = scores.votes
+    own_rows = np.split(votes.annotator.argsort(kind="stable"), np.bincount(votes.annotator).cumsum()[:-1])
+    return _compared(zip(votes.annotators, own_rows, strict=True), scores, [_item_groups(scores, gold)])
 
 
 def by_trait(scores: BallotScores, gold: Gold, traits: Mapping[str, Mapping[str, str]]) -> list[Served]:
     """The uncertainty is that of the choice of items and of annotators, so one odd person speaks for no group."""
     votes, rows = scores.votes, []
-    clusters = [_item_groups(scores, gold), votes.annotator]
     for trait in sorted({trait for values in traits.values() for trait in values}):
         values = [traits.get(name, {}).get(trait, "").casefold() for name in votes.annotators]
         groups = {value: members for value, members in by_value(values).items() if 0 < members.sum() < len(members)}
-        rows += [_served(f"{trait}: {value}", one[votes.annotator], scores, clusters) for value, one in groups.items()]
-    return _corrected(rows)
+        rows += [(f"{trait}: {value}", np.flatnonzero(one[votes.annotator])) for value, one in groups.items()]
+    return _compared(rows, scores, [_item_groups(scores, gold), votes.annotator])
 
 
 def served_groups(result: Result) -> list[Served]:
@@ -71,37 +71,84 @@ def _item_groups(scores: BallotScores, gold: Gold) -> np.ndarray:
     return (np.arange(len(gold.rates)) if gold.groups is None else gold.groups)[scores.votes.item]
 
 
-def _served(name: str, inside: np.ndarray, scores: BallotScores, clusters: Sequence[np.ndarray]) -> Served:
-    errors, sides = scores.errors, (inside, ~inside)
-    mean, others = (errors[side].mean() if side.any() else np.nan for side in sides)
-    own, rest = (_noise(errors[side], [one[side] for one in clusters], errors.var()) for side in sides)
-    is_enough = all(
-        len(np.unique(one[side])) >= fewest
-        for side in sides
-        for one, fewest in zip(clusters, (FEW_ITEMS, FEW_ANNOTATORS), strict=False)
-    )
-    p_value = Noise.total([own, rest]).p_value(mean - others) if is_enough else np.nan
-    low, high = np.clip([mean - own.margin(), mean + own.margin()], 0, 1).tolist()
-    people = len(np.unique(scores.votes.annotator[inside]))
-    return Served(name, people, int(inside.sum()), (float(mean), low, high), float(others), p_value)
+class _Moments(NamedTuple):
+    """Sums over clusters, each of which has a ``size`` in votes and an ``error`` in all."""
+
+    clusters: float
+    size: float
+    error: float
+    size_size: float
+    size_error: float
+    error_error: float
+
+    @property
+    def mean(self) -> float:
+        return self.error / self.size if self.size else np.nan
+
+    @property
+    def variance(self) -> float:
+        """Of the mean, if the clusters are independent."""
+        return max(self.error_error - 2 * self.mean * self.size_error + self.mean**2 * self.size_size, 0) / self.size**2
+
+    @property
+    def freedom(self) -> float:
+        return max(self.size**2 / self.size_size - 1, 1)
 
 
-def _noise(errors: np.ndarray, clusters: Sequence[np.ndarray], usual_variance: float) -> Noise:
-    """Of a mean, clustered in each of these ways (Cameron, Gelbach and Miller, 2011).
+def _moments(errors: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return np.array([(sizes > 0).sum(), sizes.sum(), errors.sum(), sizes @ sizes, sizes @ errors, errors @ errors])
+
+
+class _Clusters:
+    """The errors' sums by cluster, so that all the other votes cost no more to sum than the few in question."""
+
+    def __init__(self, labels: np.ndarray, errors: np.ndarray) -> None:
+        self.labels, self.errors = np.unique(labels, return_inverse=True)[1], errors
+        self.sums, self.sizes = np.bincount(self.labels, errors), np.bincount(self.labels)
+        self.whole = _moments(self.sums, self.sizes)
+
+    def sides(self, rows: np.ndarray) -> tuple[_Moments, _Moments]:
+        """Of these votes, and of all the others."""
+        touched, members, sizes = np.unique(self.labels[rows], return_inverse=True, return_counts=True)
+        sums, all_sums, all_sizes = np.bincount(members, self.errors[rows]), self.sums[touched], self.sizes[touched]
+        others = self.whole - _moments(all_sums, all_sizes) + _moments(all_sums - sums, all_sizes - sizes)
+        return _Moments(*_moments(sums, sizes)), _Moments(*others)
+
+
+def _compared(
+    groups: Iterable[tuple[str, np.ndarray]], scores: BallotScores, labels: Sequence[np.ndarray]
+) -> list[Served]:
+    """Each named group's votes, by their positions, against all the others."""
+    errors, usual_variance, found = scores.errors, scores.errors.var(), []
+    clusterings = [_Clusters(one, errors) for one in (np.arange(len(errors)), *labels)]
+    for name, rows in groups:
+        inside, outside = zip(*(one.sides(rows) for one in clusterings), strict=True)
+        own, rest = _noise(inside, usual_variance), _noise(outside, usual_variance)
+        mean, others = inside[0].mean, outside[0].mean
+        is_enough = all(
+            one.clusters >= fewest
+            for side in (inside, outside)
+            for one, fewest in zip(side[1:], (FEW_ITEMS, FEW_ANNOTATORS), strict=False)
+        )
+        p_value = Noise.total([own, rest]).p_value(mean - others) if is_enough else np.nan
+        low, high = np.clip([mean - own.margin(), mean + own.margin()], 0, 1).tolist()
+        people = len(np.unique(scores.votes.annotator[rows]))
+        found.append(Served(name, people, len(rows), (float(mean), low, high), float(others), p_value))
+    return _corrected(found)
+
+
+def _noise(side: Sequence[_Moments], usual_variance: float) -> Noise:
+    """Of a mean, from its single votes and then each way of clustering them (Cameron, Gelbach and Miller, 2011).
 
     A few votes may all be right by chance, so it is at least that of as many independent votes of the usual variance.
     """
-    if not len(errors):
+    single, *clustered = side
+    if not single.size:
         return Noise(np.nan, 1)
-    departures = (errors - errors.mean()) / len(errors)
-    variances, freedoms = [], []
-    for labels in clusters:
-        _, members, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        freedoms.append(len(errors) ** 2 / float(sizes @ sizes) - 1)
-        variances.append(np.square(np.bincount(members, departures)).sum() * (1 + 1 / max(freedoms[-1], 1)))
-    counted_twice = (len(clusters) - 1) * np.square(departures).sum()
-    variance = max(*variances, sum(variances) - counted_twice, usual_variance / len(errors))
-    return Noise(float(variance), max(min(freedoms), 1))
+    variances = [one.variance * (1 + 1 / one.freedom) for one in clustered]
+    counted_twice = (len(clustered) - 1) * single.variance
+    variance = max(*variances, sum(variances) - counted_twice, usual_variance / single.size)
+    return Noise(float(variance), min(one.freedom for one in clustered))
 
 
 def _corrected(rows: Sequence[Served]) -> list[Served]:
