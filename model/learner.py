@@ -19,7 +19,7 @@ from dissensus.model.blend import Blend
 from dissensus.model.features import Features, Inputs
 from dissensus.model.medians import Medians
 from dissensus.model.model import Model, Predicted
-from dissensus.model.own_answers import fit_pool, opinion_alone
+from dissensus.model.own_answers import fit_pool, fixed_pool
 from dissensus.model.per_annotator import AnnotatorLearner
 from dissensus.model.targets import Targets, vote_shares
 from dissensus.signals.linear import Fitting
@@ -183,7 +183,7 @@ class Learner:
         opinions = model.opinions(unseen, held_out.for_annotators if held_out else None)
         has_head = model.module and model.module.annotator_head
         if has_head and len(opinions) < 2 and not (model.blend and unseen):  # Only a blend weighs its network.
-            return replace(model, own_answers=opinion_alone(self.space))
+            return replace(model, own_answers=fixed_pool(self.space, 0.5 if model.blend else 1.0))
         if not opinions:
             return model
         return replace(model, own_answers=fit_pool(self.space, unseen, effects.predict(unseen_rates, unseen), opinions))

@@ -24,10 +24,10 @@ def fit_pool(space: LabelSpace, items: Sequence[Item], predicted: ByAnnotator, o
     return Pool.fit(members, link.targets(votes), weights, link, link.constant(votes, weights), expected)
 
 
-def opinion_alone(space: LabelSpace) -> Pool:
-    """The pool that takes one opinion as it stands."""
+def fixed_pool(space: LabelSpace, share: float) -> Pool:
+    """The pool that gives one opinion this share of the logits, and the effects the rest."""
     zeros = np.zeros_like(link_for(space).targets(np.ones((1, len(space))))[0])
-    return Pool(zeros, np.array([0.0, 1.0]), zeros)
+    return Pool(zeros, np.array([1 - share, share]), zeros)
 
 
 def pooled(space: LabelSpace, pool: Pool, predicted: ByAnnotator, opinions: Sequence[ByAnnotator]) -> ByAnnotator:

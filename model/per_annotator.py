@@ -17,11 +17,14 @@ from dissensus.model.camps import Camps, Evidence, find_camps
 from dissensus.model.single_votes import SingleVotes, base_logits
 from dissensus.model.traits import Traits, design_matrix
 from dissensus.signals.base import ByAnnotator
+from dissensus.signals.linear import Fitting
 
 # Of the Gaussian prior on a bias, from strong to weak. Held-out votes choose one.
 PRECISIONS = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
 SLOPE_FIRMNESS = 4.0  # A slope's prior is this many times as precise as a bias's.
 DIRECTIONS = 3  # The slope, a shift of all the logits, and a style: keeping to the middle of a scale, or to its ends.
+VOTES_TO_JUDGE = 10_000
+Fold = tuple[Evidence, Evidence]  # The votes to fit on, and those to judge by.
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class AnnotatorEffects:
         biases: (annotators, width).
         precision: of the prior that a newcomer's effects start from.
         correlation: between the votes on one item. See :mod:`panel`.
+        as_trained: the effects before any newcomer's were fitted.
     """
 
     space: LabelSpace
@@ -46,6 +50,7 @@ class AnnotatorEffects:
     precision: float
     correlation: float
     camps: Camps | None = None
+    as_trained: "AnnotatorEffects | None" = None
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -74,7 +79,8 @@ class AnnotatorEffects:
         new = [name for name in voters if not self.has_voted(name)]
         if not new:
             return self
-        known, link = self._with_strangers(new), link_for(self.space)
+        trained, so_far, link = self.as_trained or self, self._with_strangers(new), link_for(self.space)
+        known = trained._with_strangers(so_far.names)
         rows = np.array([known._numbers[name] for name in new])
         votes = _single_votes(self.space, items, base_logits(population, link), new, eye_array(len(new), format="csr"))
         votes = replace(votes, offset=known._logits(population, items, votes.item, rows[votes.annotator]))
@@ -86,9 +92,17 @@ class AnnotatorEffects:
         found = np.zeros((len(known.names), len(precisions)))
         found[rows] = votes.fit(precisions)
         slopes, biases = _slopes_and_biases(found, link, votes.offset.shape[1])
-        if camps := known.camps:
-            camps = replace(camps, factors=camps.factors + found[:, DIRECTIONS : votes.directions.shape[1]])
-        return replace(known, slopes=known.slopes + slopes, biases=known.biases + biases, camps=camps)
+
+        def renewed(values: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+            values = values.astype(fitted.dtype)
+            values[rows] = fitted[rows]
+            return values
+
+        if (camps := so_far.camps) and known.camps:
+            factors = known.camps.factors + found[:, DIRECTIONS : votes.directions.shape[1]]
+            camps = replace(camps, factors=renewed(camps.factors, factors))
+        slopes, biases = renewed(so_far.slopes, known.slopes + slopes), renewed(so_far.biases, known.biases + biases)
+        return replace(so_far, slopes=slopes, biases=biases, camps=camps, as_trained=trained)
 
     def _with_strangers(self, names: Sequence[str]) -> "AnnotatorEffects":
         strangers = [name for name in names if name not in self._numbers]
@@ -120,6 +134,7 @@ class AnnotatorLearner:
     space: LabelSpace
     traits: Traits
     camps: bool = True
+    fitting: Fitting = Fitting()  # noqa: RUF009
 
     def check(self, train: Sequence[Item]) -> None:
         voters = _voters(train)
@@ -137,7 +152,7 @@ class AnnotatorLearner:
     def fit(self, train: Sequence[Item], population: np.ndarray) -> AnnotatorEffects:
         """``population`` has the training items' expected rates, from models that did not see them."""
         votes = self._votes(train, base_logits(population, link_for(self.space)), self._names(train))
-        return self._effects(Evidence(votes, train), *(Evidence(part, train) for part in votes.parted()))
+        return self._effects(Evidence(votes, train), self._folds(votes, train))
 
     def fit_in_sample(
         self, train: Sequence[Item], population: np.ndarray, val: Sequence[Item], val_population: np.ndarray
@@ -152,8 +167,15 @@ class AnnotatorLearner:
         rescaled = Pool.fit([raw.offset], raw.targets, np.ones(len(raw)), link, raw.offset.mean(0))
         whole = Evidence(self._votes(train, rescaled([logits]), names), train)
         if len(held_out := self._votes(val, base_logits(val_population, link), names)):
-            return self._effects(whole, whole, Evidence(held_out, val))
-        return self._effects(whole, *(Evidence(part, train) for part in whole.votes.parted()))
+            return self._effects(whole, [(whole, Evidence(held_out, val))])
+        return self._effects(whole, self._folds(whole.votes, train))
+
+    def _folds(self, votes: SingleVotes, train: Sequence[Item]) -> list[Fold]:
+        """As many as it takes to hold out enough votes."""
+        folds = self.fitting.folds(train)
+        numbers, sizes = np.unique(folds[votes.item], return_counts=True)
+        parts = (votes.parted(folds == one) for one in numbers[: np.searchsorted(sizes.cumsum(), VOTES_TO_JUDGE) + 1])
+        return [(Evidence(seen, train), Evidence(unseen, train)) for seen, unseen in parts]
 
     def _names(self, train: Sequence[Item]) -> list[str]:
         return list(dict.fromkeys([*_voters(train), *self.traits]))
@@ -161,10 +183,10 @@ class AnnotatorLearner:
     def _votes(self, items: Sequence[Item], logits: np.ndarray, names: Sequence[str]) -> SingleVotes:
         return _single_votes(self.space, items, logits, names, design_matrix(names, self.traits))
 
-    def _effects(self, whole: Evidence, seen: Evidence, unseen: Evidence) -> AnnotatorEffects:
-        """Fitted on ``whole``, and shrunk as far as helps ``seen`` to predict ``unseen``."""
-        votes, link = whole.votes, link_for(self.space)
-        precision, of_seen = _best_precision(seen.votes, unseen.votes)
+    def _effects(self, whole: Evidence, folds: Sequence[Fold]) -> AnnotatorEffects:
+        """Fitted on ``whole``, and shrunk as far as helps in the ``folds``. The first of them judges the camps."""
+        votes, link, (seen, unseen) = whole.votes, link_for(self.space), folds[0]
+        precision, of_seen = _best_precision(folds)
         effects = votes.fit(_precisions(precision, votes))
 
         def after(evidence: Evidence, fitted: np.ndarray) -> Evidence:
@@ -213,12 +235,16 @@ def _slopes_and_biases(effects: np.ndarray, link: RegressionLink, width: int) ->
     return slopes, shifts[:, None] + styles[:, None] * _style(link, width) + effects[:, -width:]
 
 
-def _best_precision(seen: SingleVotes, unseen: SingleVotes) -> tuple[float, np.ndarray]:
-    """Weaken the prior while that predicts the unseen votes better. Also gives the effects under it."""
-    best, effects = PRECISIONS[0], seen.fit(_precisions(PRECISIONS[0], seen))
-    for precision in PRECISIONS[1:]:
-        weaker = seen.fit(_precisions(precision, seen), effects)
-        if unseen.losses(weaker).sum() >= unseen.losses(effects).sum():
+def _best_precision(folds: Sequence[Fold]) -> tuple[float, np.ndarray]:
+    """Weaken the prior while that predicts the unseen votes better. Also gives the first fold's effects under it."""
+    best_loss, best, effects = np.inf, PRECISIONS[0], dict[int, np.ndarray]()
+    for precision in PRECISIONS:
+        weaker = {
+            at: seen.votes.fit(_precisions(precision, seen.votes), effects.get(at))
+            for at, (seen, _) in enumerate(folds)
+        }
+        loss = sum(unseen.votes.losses(weaker[at]).sum() for at, (_, unseen) in enumerate(folds))
+        if loss >= best_loss:
             break
-        best, effects = precision, weaker
-    return best, effects
+        best_loss, best, effects = loss, precision, weaker
+    return best, effects[0]

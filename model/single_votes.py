@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 
 from dissensus.losses.links import RegressionLink
 
-HELD_OUT_EVERY = 4
 LARGEST_LOGIT = 8.0  # Logits are cut here, or a few certain and wrong ones would decide an annotator's slope.
 
 
@@ -38,9 +37,9 @@ class SingleVotes:
     def __len__(self) -> int:
         return len(self.item)
 
-    def parted(self) -> tuple["SingleVotes", "SingleVotes"]:
-        """The votes on three quarters of the items, and on the rest."""
-        held_out = self.item % HELD_OUT_EVERY == HELD_OUT_EVERY - 1
+    def parted(self, is_held_out: np.ndarray) -> tuple["SingleVotes", "SingleVotes"]:
+        """The votes on the other items, and on those that are held out, given (items,)."""
+        held_out = is_held_out[self.item]
         return self._subset(~held_out), self._subset(held_out)
 
     def _subset(self, rows: np.ndarray) -> "SingleVotes":

@@ -85,7 +85,7 @@ class Family(Settings):
         model, annotators = self.model, None
         if model.per_annotator:
             traits = read_traits(Path(model.annotator_traits)) if model.annotator_traits else {}
-            annotators = AnnotatorLearner(space, traits, model.camps)
+            annotators = AnnotatorLearner(space, traits, model.camps, self._fitting)
         return Learner(
             space,
             self.features(space, context, with_explanations),

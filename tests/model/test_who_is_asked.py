@@ -81,11 +81,34 @@ def test_a_newcomer_is_placed_by_a_few_votes_and_nobody_else_moves():
     assert error(adapted, train) == error(effects, train) and effects.adapted(flat(space, train), train) is effects
 
 
+def test_adapting_again_replaces_a_newcomers_votes_and_keeps_those_of_another():
+    space, train = SPACES["binary"], two_camps("binary", 400)
+    effects, rates = AnnotatorLearner(space, {}).fit(train, flat(space, train)), flat(space, train)[:4]
+    keen, shy = ([replace(one, votes=votes) for one in train[:4]] for votes in ({"keen": ("yes",)}, {"shy": ("no",)}))
+    once = effects.adapted(rates, keen).adapted(rates, shy)
+    asked = [replace(train[5].blinded(), votes={}, assigned=("keen", "shy"))]
+    (first,), (second,) = (one.predict(rates[:1], asked) for one in (once, once.adapted(rates, keen)))
+    assert first["keen"][1] != first["shy"][1] and all(np.allclose(first[name], second[name]) for name in first)
+
+
+@pytest.mark.parametrize("teams", [4, 5])
+def test_teams_that_take_items_in_turn_keep_their_effects(teams):
+    space, random = SPACES["binary"], np.random.default_rng(0)
+    chances = {"keen": 0.9, "shy": 0.1}
+    votes = (
+        {f"{kind}{at % teams}": (space.labels[int(random.random() < chance)],) for kind, chance in chances.items()}
+        for at in range(200)
+    )
+    items = [Item(str(at), {"text": f"text {at}"}, one) for at, one in enumerate(votes)]
+    own = AnnotatorLearner(space, {}).fit(items, flat(space, items)).predict(flat(space, items), items)[0]
+    assert own["keen0"][1] > 0.75 and own["shy0"][1] < 0.25
+
+
 def test_a_style_of_using_the_scale_is_learnt():
     space, random = SPACES["ordinal"], np.random.default_rng(0)
     styles = {"ends": [0.4, 0.08, 0.04, 0.08, 0.4], "middle": [0.02, 0.13, 0.7, 0.13, 0.02]}
     votes = [{name: (str(random.choice(space.labels, p=p)),) for name, p in styles.items()} for _ in range(200)]
-    items = [Item(str(at), {"text": "same"}, one) for at, one in enumerate(votes)]
+    items = [Item(str(at), {"text": f"text {at}"}, one) for at, one in enumerate(votes)]
     own = AnnotatorLearner(space, {}).fit(items, flat(space, items)).predict(flat(space, items), items)[0]
     assert all(np.abs(own[name] - shares).max() < 0.09 for name, shares in styles.items())
 
@@ -206,6 +229,16 @@ def test_a_network_learns_annotators_with_its_encoder(train, tiny, tmp_path, hea
     if family == "classifier":
         module = TextClassifier.load_from_checkpoint(next(folder.rglob("*.ckpt")))
         assert list(module.annotator_head.numbers) == ["ann", "bob"]
+
+
+@pytest.mark.slow
+def test_without_validation_votes_a_blend_keeps_its_effects_beside_a_head(train, tiny, few_asked):
+    network = "model.finetune=true", f"encoder.name={tiny / 'roberta'}", "trainer.max_epochs=1"
+    head = "annotator_head=heads", "annotator_head.learning_rate=1e-9"
+    folder, _ = train(*few_asked[1], *network, *head, "data.val_size=0", "model.per_annotator=true")
+    (row,) = Predictor(folder).predict(["it was middling"], annotators=["p0", "p11"])
+    shy, keen = probabilities(row["annotators"].values()) @ np.arange(5)
+    assert keen > shy + 1
 
 
 @pytest.mark.slow
