@@ -171,7 +171,7 @@ def without_held_out(
 def splits_groups(partition: Partition) -> bool:
     """Whether held-out items have a fellow of their group in training, over half as often as training items do."""
     sizes = Counter({item.original: item.group for item in partition.train}.values())
-    held_out = partition.val or partition.test
+    held_out = partition.test or partition.val
     seen = sum(item.group in sizes for item in held_out) / max(len(held_out), 1)
     in_company = sum(size for size in sizes.values() if size > 1) / max(sizes.total(), 1)
     return seen > in_company / 2 > 0

@@ -11,7 +11,7 @@ from dissensus.foundation.errors import require
 from dissensus.losses import Wasserstein
 from dissensus.pipeline import encoder_choice
 from dissensus.pipeline.data import RunData
-from dissensus.pipeline.encoder_choice import PAIR_VIEWS, SIGNAL_ROLES, Budget, Role, thirds
+from dissensus.pipeline.encoder_choice import PAIR_VIEWS, SIGNAL_ROLES, Budget, Pretrained, Role, thirds
 from dissensus.pipeline.parts import Config, options, target_of
 from dissensus.pipeline.settings import AUTO
 from dissensus.pipeline.unused import Unused
@@ -102,10 +102,9 @@ class Chooser:
     def whether_to_finetune(self) -> bool:
         """Only the best encoder is worth it: beside the signals, a small one adds nothing."""
         if self.model["finetune"] == AUTO:
-            best_encoder = self._finetuning[0].candidates(self.profile)[0]
             if self.train_items < ITEMS_TO_FINETUNE:
                 finetune, why = False, f"as there are under {ITEMS_TO_FINETUNE:,} training items"
-            elif self.budget.best(*self._finetuning) != best_encoder:
+            elif self.budget.best(*self._finetuning) != self._best_to_finetune:
                 finetune, why = False, "as it would take too long on this much text"
             else:
                 finetune, why = True, "as there are enough items and time"
@@ -119,6 +118,10 @@ class Chooser:
         role = encoder_choice.FINETUNED_ON_PAIRS if self.profile.fields == 2 else encoder_choice.FINETUNED
         return role, self.profile, self.config["trainer"]["max_epochs"] * self.train_items / self.profile.items
 
+    @property
+    def _best_to_finetune(self) -> Pretrained:
+        return self._finetuning[0].candidates(self.profile)[0]
+
     def network_encoder(self) -> None:
         """The largest that fits in ``model.minutes``, or else the smallest for the language."""
         if self.encoder.get("views") == AUTO:
@@ -129,7 +132,9 @@ class Chooser:
             smallest = encoder_choice.MINILM if self.profile.english else encoder_choice.MULTILINGUAL_MINILM
             candidate = ("minutes" in self.model and self.budget.take(*self._finetuning)) or smallest
             self.encoder["name"] = candidate.name
-            self.reasons.append(f"encoder.name={candidate.name}, {self._for_language}.")
+            is_reduced = "minutes" in self.model and candidate != self._best_to_finetune
+            why = "as model.minutes leaves no time for a larger one" if is_reduced else self._for_language
+            self.reasons.append(f"encoder.name={candidate.name}, {why}.")
 
     def training(self) -> None:
         """The precision, and the first objective and loss that suit the votes and each other."""
