@@ -99,7 +99,8 @@ def _file_names(runs: Sequence[Run]) -> dict[str, str]:
     names = {}
     for file, run in firsts.items():
         folders = {paths[other].parent.name for other in firsts if firsts[other].data_name == run.data_name}
-        names[file] = f"{paths[file].parent.name}/{run.data_name}" if len(folders) > 1 else run.data_name
+        folder = paths[file].parent.name
+        names[file] = f"{folder}/{run.data_name}" if folder and len(folders) > 1 else run.data_name
     return names
 
 

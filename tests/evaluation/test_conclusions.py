@@ -151,11 +151,12 @@ def test_a_grid_over_training_files_is_titled_by_all_of_them(runs, cli):
         (folder / "run.json").write_text(json.dumps(record))
 
     trained_on("raw.csv", "same test items"), trained_on("cleaned.csv", "same test items")
-    trained_on("de/votes.csv", "German"), trained_on("fr/votes.csv", "French")
+    trained_on("de/votes.csv", "German"), trained_on("fr/votes.csv", "French"), trained_on("votes.csv", "English")
     assert {table["data"] for table in cli("report", "runs", "--json")["tables"]} == {
         "cleaned, raw",
         "de/votes",
         "fr/votes",
+        "votes",
     }
 
 
