@@ -25,6 +25,7 @@ from dissensus.model.targets import Targets, vote_shares
 from dissensus.signals.linear import Fitting
 
 ITEMS_FOR_MEDIANS = 50  # Fewer give too coarse a curve.
+MOST_LEFT_TO_NETWORK = 1 / 3  # Of the variance of a blend's logits.
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Learner:
             assert model.blend is not None
             scores.update({f"blend/{member}": weight for member, weight in model.blend.weights(train.signals).items()})
         if self.annotators:
-            model = self._with_annotators(model, data, train, held_out)
+            model = self._with_annotators(model, data, train, val, held_out)
         predicted = model.finish(val, held_out) if val and held_out else None
         return Trained(model, history, scores, train.measurements, predicted)
 
@@ -168,14 +169,16 @@ class Learner:
             predicted, items = model.population(train).rates, data.train
         return replace(model, medians=Medians.fit(predicted, space.rates(items), link_for(space))), held_out
 
-    def _with_annotators(self, model: Model, data: Partition, train: Inputs, held_out: Decoded | None) -> Model:
+    def _with_annotators(
+        self, model: Model, data: Partition, train: Inputs, val: Inputs | None, held_out: Decoded | None
+    ) -> Model:
         assert self.annotators is not None
-        # A blend's signals predict the training items out of fold. A network has learnt their votes, so it is left out.
-        rates = model.blend.rates(train.signals) if model.blend else model.population(train).rates
+        is_out_of_fold = not model.module or _signals_suffice(model, val, held_out)
+        rates = model.blended(train, None).rates if is_out_of_fold else model.population(train).rates
         unseen, unseen_rates = data.train, rates
         if model.module:
             unseen, unseen_rates = data.val, held_out.rates if held_out else rates[:0]
-        if model.blend:
+        if is_out_of_fold:
             effects = self.annotators.fit(data.train, rates)
         else:
             effects = self.annotators.fit_in_sample(data.train, rates, unseen, unseen_rates)
@@ -187,3 +190,11 @@ class Learner:
         if not opinions:
             return model
         return replace(model, own_answers=fit_pool(self.space, unseen, effects.predict(unseen_rates, unseen), opinions))
+
+
+def _signals_suffice(model: Model, val: Inputs | None, blended: Decoded | None) -> bool:
+    """Whether a blend without its network predicts much the same. A network has learnt the training votes."""
+    if not (model.blend and val and blended):
+        return False
+    whole, alone = map(model.blend.link.logits, (blended.rates, model.blend.rates(val.signals)))
+    return (whole - alone).var(0).sum() < MOST_LEFT_TO_NETWORK * whole.var(0).sum()
