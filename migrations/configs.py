@@ -54,6 +54,8 @@ def upgraded(config: Config, version: int, saved_encoder: Path | None = None) ->
         if module := next((old for old in MOVED if str(section.get("_target_")).startswith(f"dissensus.{old}.")), None):
             section["_target_"] = section["_target_"].replace(module, MOVED[module], 1)
     _keep_own_keys(config)
+    if config["model"]["family"] == "blend":
+        config["model"]["inner_folds"] = "groups"
     if config["model"].get("per_annotator"):
         config["model"]["camps"] = False
     if config.get("entropy", {}).get("vote_shares"):

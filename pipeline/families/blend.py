@@ -28,7 +28,7 @@ class BlendSettings(ModelSettings):
     decoding: Literal["auto", "mean", "median"] = "auto"
     finetune: bool | Literal["auto"] = False
     minutes: Annotated[float, Field(gt=0)] = 12
-    inner_folds: Literal["auto", "groups", "texts"] = "groups"
+    inner_folds: Literal["auto", "groups", "texts"] = "auto"
 
 
 class BlendFamily(Family):
