@@ -100,7 +100,7 @@ class Chooser:
         return "for English" if self.profile.english else "which is multilingual"
 
     def whether_to_finetune(self) -> bool:
-        """Only the best encoder is worth it: beside the signals, a small one adds nothing."""
+        """Only the best encoder is worth the time, as a small one predicts worse than the signals do."""
         if self.model["finetune"] == AUTO:
             if self.train_items < ITEMS_TO_FINETUNE:
                 finetune, why = False, f"as there are under {ITEMS_TO_FINETUNE:,} training items"
