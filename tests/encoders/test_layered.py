@@ -173,12 +173,16 @@ def test_a_frozen_encoders_vectors_are_those_of_transformers(model, name, views)
     assert rounded.backbone.stack is not None
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_variant_that_a_stack_would_misread_runs_through_transformers(model, tmp_path, precision):
-    folder = shutil.copytree(model("deberta"), tmp_path / "variant")
+@pytest.mark.parametrize(
+    ("name", "variant"),
+    [("deberta", {"conv_kernel_size": 3, "initializer_range": 0.003}), ("bert", {"is_decoder": True})],
+    ids=str,
+)
+def test_a_variant_that_a_stack_would_misread_runs_through_transformers(model, tmp_path, name, variant):
+    folder = shutil.copytree(model(name), tmp_path / "variant")
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps({**config, "pos_att_type": ["c2p"]}))
-    assert Embedder(str(folder), views=["mean"], device="cpu", precision=precision).backbone.stack is None
+    (folder / "config.json").write_text(json.dumps(config | variant))
+    assert Embedder(str(folder), views=["mean"], device="cpu", precision="bfloat16").backbone.stack is None
 
 
 def test_a_frozen_encoder_runs_no_padding_and_no_layer_above_its_views(model, layers_run):
