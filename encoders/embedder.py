@@ -10,7 +10,7 @@ from dissensus.encoders.backbone import Backbone, check_views, reads_leading_cla
 from dissensus.encoders.batches import sorted_batches
 from dissensus.encoders.hub import Checkpoint
 from dissensus.encoders.onednn import ROWS, OneDnn
-from dissensus.encoders.packed import PROBE, PackedBackbone
+from dissensus.encoders.packed import PackedBackbone, probe_batch
 from dissensus.encoders.precision import (
     inference,
     inference_dtype,
@@ -70,7 +70,7 @@ class Embedder:
     def backbone(self) -> Backbone:
         device = pick_device(self.device)
         with torch.random.fork_rng(devices=[]):  # A cold run must draw the same random numbers as a warm one.
-            probe = self.tokenizer.pad([self.tokenizer(text) for text in PROBE])
+            probe = probe_batch(self.tokenizer)
             backbone = PackedBackbone(self.checkpoint, self.views, probe, inference_dtype(device, self.precision))
         return on_device(backbone, device, self.checkpoint.name)
 

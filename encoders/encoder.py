@@ -12,7 +12,7 @@ from dissensus.encoders.backbone import Backbone, blocks_of
 from dissensus.encoders.embedder import Embedder
 from dissensus.encoders.kept import is_keeping, kept
 from dissensus.encoders.layer_store import cap_in_bytes
-from dissensus.encoders.packed import PROBE
+from dissensus.encoders.packed import PROBE, probe_batch
 from dissensus.encoders.tokens import Text
 from dissensus.foundation.cache import Cache
 from dissensus.foundation.errors import require
@@ -121,7 +121,7 @@ class Encoder:
         def load() -> tuple[LayeredBackbone, list[int]]:
             with torch.random.fork_rng(devices=[]):  # A job must draw the same numbers whether it loads or not.
                 torch.default_generator.manual_seed(0)
-                backbone = LayeredBackbone(checkpoint, views, tokenizer.pad([tokenizer(text) for text in PROBE]))
+                backbone = LayeredBackbone(checkpoint, views, probe_batch(tokenizer))
             return backbone, fingerprint(backbone.parameters()) if is_keeping() else []
 
         def is_intact(loaded: tuple[LayeredBackbone, list[int]]) -> bool:

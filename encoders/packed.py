@@ -9,11 +9,15 @@ from dissensus.encoders.attention import Rows
 from dissensus.encoders.backbone import CLASSIFIER_VIEWS, POOLINGS, Backbone
 from dissensus.encoders.hub import Checkpoint
 from dissensus.encoders.stacks import STACKS, Stack
-from dissensus.encoders.tokens import Text
+from dissensus.encoders.tokens import Text, Tokenizer
 from dissensus.foundation.console import detail
 
 PROBE = Text("a", "b"), Text("The food was good, I suppose.", "It was not bad.")
 TOLERANCE = 1e-4  # Of the self-check, as a share of the largest value.
+
+
+def probe_batch(tokenizer: Tokenizer) -> dict[str, Tensor]:
+    return tokenizer.pad([tokenizer(text) for text in PROBE])
 
 
 class PackedBackbone(Backbone):
