@@ -18,6 +18,7 @@ from dissensus.model.single_votes import SingleVotes, base_logits
 from dissensus.model.traits import Traits, design_matrix
 from dissensus.signals.base import ByAnnotator
 from dissensus.signals.linear import Fitting
+from dissensus.signals.logistic import first_folds
 
 # Of the Gaussian prior on a bias, from strong to weak. Held-out votes choose one.
 PRECISIONS = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
@@ -173,8 +174,7 @@ class AnnotatorLearner:
     def _folds(self, votes: SingleVotes, train: Sequence[Item]) -> list[Fold]:
         """As many as it takes to hold out enough votes."""
         folds = self.fitting.folds(train)
-        numbers, sizes = np.unique(folds[votes.item], return_counts=True)
-        parts = (votes.parted(folds == one) for one in numbers[: np.searchsorted(sizes.cumsum(), VOTES_TO_JUDGE) + 1])
+        parts = (votes.parted(folds == one) for one in first_folds(folds[votes.item], VOTES_TO_JUDGE))
         return [(Evidence(seen, train), Evidence(unseen, train)) for seen, unseen in parts]
 
     def _names(self, train: Sequence[Item]) -> list[str]:

@@ -19,6 +19,12 @@ MOST_STEPS = 100
 LEAST_RATIO = 0.05
 
 
+def first_folds(folds: np.ndarray, rows: int) -> np.ndarray:
+    """The numbers of as many folds as it takes to hold this many ``rows``, given each row's fold."""
+    numbers, sizes = np.unique(folds, return_counts=True)
+    return numbers[: np.searchsorted(sizes.cumsum(), rows) + 1]
+
+
 @dataclass(frozen=True)
 class Linear:
     """``weight`` is (size, width), or (size, 1) under a link with one score. ``bias`` is (width,)."""
@@ -99,8 +105,7 @@ class Problem:
 
     def _search(self) -> tuple[float, dict[int, Linear]]:
         """Weaken the penalty while that helps on held-out folds. Gives it with the models of those folds."""
-        numbers, sizes = np.unique(self.folds, return_counts=True)
-        judges = numbers[: np.searchsorted(sizes.cumsum(), ITEMS_TO_JUDGE_A_PENALTY) + 1]
+        judges = first_folds(self.folds, ITEMS_TO_JUDGE_A_PENALTY)
         best_loss, best_penalty, best = np.inf, PENALTIES[0], dict[int, Linear]()
         for penalty in PENALTIES:
             models = {fold: self.fit(self.weights * (self.folds != fold), penalty, best.get(fold)) for fold in judges}
