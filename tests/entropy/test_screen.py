@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from dissensus.datamodules.text import Text
+from dissensus.encoders.backbone import Backbone
 from dissensus.encoders.embedder import Embedder
 from dissensus.encoders.int8 import Int8Linear, has_int8
 from dissensus.encoders.unpadded import unpadded
@@ -101,7 +102,7 @@ def test_unpadded_vectors_are_the_models_own(tiny, tmp_path, family):
     tokens = embedder.tokenizer.pad([embedder.tokenizer(Text(*pair)) for pair in PAIRS[:40:5]])
     if family == "bert":
         tokens["token_type_ids"] = tokens["input_ids"] % 2
-    expected, rows = embedder.backbone(tokens), []
+    expected, rows = Backbone.forward(embedder.backbone, tokens), []
     for layer in embedder.backbone.model.base_model.encoder.layer:
         layer.intermediate.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
     assert torch.allclose(unpadded(embedder.backbone, tokens), expected, atol=1e-5)
